@@ -1,0 +1,145 @@
+package onceward
+
+// A record's Data, format 1. Numbers are unsigned varints, durations are in
+// nanoseconds, and a string is its length and then its bytes.
+//
+//	┌────────┬──────┬─────────┬─────────┬─────────────┬──────┬─────┬─────────┐
+//	│ format │ kind │ attempt │ elapsed │ fingerprint │ note │  …  │ CRC-32C │
+//	│ 1 byte │ 1    │ number  │ number  │ string      │ str. │     │ 4, LE   │
+//	└────────┴──────┴─────────┴─────────┴─────────────┴──────┴─────┴─────────┘
+//
+//	kind          … is
+//	running       owner (8 bytes, LE), lease, TTL of the result to come
+//	doubt         TTL of the result to come, reason (string)
+//	result        the encoded result, up to the checksum
+//	failure       code (string), message (string), root digests (8 bytes each)
+//	not kept      reason (string)
+//	released      nothing
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/onceward/onceward/internal/wire"
+)
+
+const (
+	envelopeFormat = 1
+
+	maxFingerprint = 255
+	maxText        = 1024     // a note, a reason or a code
+	maxMessage     = 64 << 10 // the text of a permanent error
+)
+
+type kind byte
+
+const (
+	kindRunning kind = iota + 1
+	kindDoubt
+	kindResult
+	kindFailure
+	kindNotKept
+	// kindReleased counts as absent. It is written in place of a delete so that a
+	// delayed copy of the claim finds the key taken, and cannot turn into doubt.
+	kindReleased
+)
+
+// An envelope is the Guard's view of a record.
+type envelope struct {
+	kind        kind
+	attempt     int
+	elapsed     time.Duration // from the first claim to this write; with Record.Age, needs no wall clock
+	fingerprint []byte
+	note        string
+
+	owner   uint64        // running
+	lease   time.Duration // running
+	ttl     time.Duration // running, doubt
+	reason  string        // doubt, not kept
+	result  []byte
+	failure *PermanentError
+}
+
+func (e *envelope) unfinished() bool { return e.kind == kindRunning || e.kind == kindDoubt }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (e *envelope) encode() []byte {
+	b := make([]byte, 0, 48+len(e.fingerprint)+len(e.note)+len(e.reason)+len(e.result))
+	b = append(b, envelopeFormat, byte(e.kind))
+	b = wire.AppendInt(b, e.attempt)
+	b = wire.AppendInt(b, e.elapsed)
+	b = wire.AppendString(b, e.fingerprint)
+	b = wire.AppendString(b, e.note)
+	switch e.kind {
+	case kindRunning:
+		b = binary.LittleEndian.AppendUint64(b, e.owner)
+		b = wire.AppendInt(b, e.lease)
+		b = wire.AppendInt(b, e.ttl)
+	case kindDoubt:
+		b = wire.AppendInt(b, e.ttl)
+		b = wire.AppendString(b, e.reason)
+	case kindResult:
+		b = append(b, e.result...)
+	case kindFailure:
+		b = wire.AppendString(b, e.failure.Code)
+		b = wire.AppendString(b, e.failure.Message)
+		for _, root := range e.failure.roots {
+			b = binary.LittleEndian.AppendUint64(b, root)
+		}
+	case kindNotKept:
+		b = wire.AppendString(b, e.reason)
+	case kindReleased:
+	}
+	return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+// decodeEnvelope returns an envelope whose slices point into data.
+func decodeEnvelope(data []byte) (envelope, error) {
+	if len(data) > 0 && data[0] > envelopeFormat {
+		return envelope{}, fmt.Errorf("it has format %d, and this release reads up to %d", data[0], envelopeFormat)
+	}
+	end := len(data) - crc32.Size
+	if end < 2 || data[0] == 0 || crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+		return envelope{}, errors.New("its checksum is wrong")
+	}
+	r := wire.NewReader(data[2:end])
+	e := envelope{
+		kind:        kind(data[1]),
+		attempt:     int(r.Int()),
+		elapsed:     time.Duration(r.Int()),
+		fingerprint: r.Bytes(),
+		note:        r.Text(),
+	}
+	switch e.kind {
+	case kindRunning:
+		e.owner, e.lease, e.ttl = r.Uint64(), time.Duration(r.Int()), time.Duration(r.Int())
+	case kindDoubt:
+		e.ttl, e.reason = time.Duration(r.Int()), r.Text()
+	case kindResult:
+		e.result = r.Rest()
+	case kindFailure:
+		e.failure = &PermanentError{Code: r.Text(), Message: r.Text()}
+		for r.Len() > 0 {
+			e.failure.roots = append(e.failure.roots, r.Uint64())
+		}
+	case kindNotKept:
+		e.reason = r.Text()
+	case kindReleased:
+	default:
+		return envelope{}, fmt.Errorf("it has kind %d, which this release does not know", e.kind)
+	}
+	return e, r.Close()
+}
+
+// clip cuts s to at most n bytes, leaving no half of a character.
+func clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "")
+}

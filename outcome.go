@@ -1,0 +1,90 @@
+package onceward
+
+import (
+	"context"
+	"errors"
+)
+
+// NotDone marks err as certain: the action did not happen and never will, so
+// its key is released. It is needed for errors that would otherwise mean doubt:
+// timeouts, cancellations, and any error after the work's context has ended.
+// NotDone(nil) is nil.
+func NotDone(err error) error {
+	if err == nil {
+		return nil
+	}
+	return notDoneError{err}
+}
+
+// InDoubt marks err as one that may hide an effect, such as a connection lost
+// after the request was sent. The key stays in doubt, and the returned error
+// matches [ErrInDoubt]. InDoubt(nil) is nil.
+func InDoubt(err error) error {
+	if err == nil {
+		return nil
+	}
+	return inDoubtError{err}
+}
+
+type notDoneError struct{ error }
+
+func (e notDoneError) Unwrap() error { return e.error }
+
+type inDoubtError struct{ error }
+
+func (e inDoubtError) Unwrap() error      { return e.error }
+func (inDoubtError) Is(target error) bool { return target == ErrInDoubt }
+
+// certainty is what an error says about the effect of the work that failed.
+// Of several joined errors, the highest counts.
+type certainty int
+
+const (
+	noEffect    certainty = iota // marked NotDone
+	unmarked                     // no effect, unless the work's context had ended
+	maybeEffect                  // marked InDoubt, or a timeout or cancellation
+)
+
+// judge reads an error from the outside in, so the outermost mark wins.
+//
+//nolint:errorlint // errors.As cannot tell which of two marks is the outer one
+func judge(err error) (c certainty, permanent bool) {
+	switch e := err.(type) {
+	case notDoneError:
+		return noEffect, false
+	case inDoubtError:
+		return maybeEffect, false
+	case *RefusedError:
+		return unmarked, false // a nested call that never ran, even if its store timed out
+	case *PermanentError:
+		c, _ = judge(e.cause)
+		return c, true
+	case interface{ Timeout() bool }:
+		if e.Timeout() {
+			return maybeEffect, false
+		}
+	}
+	switch e := err.(type) {
+	case interface{ Unwrap() error }:
+		if inner := e.Unwrap(); inner != nil {
+			return judge(inner)
+		}
+	case interface{ Unwrap() []error }:
+		return judgeJoined(e.Unwrap())
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return maybeEffect, false
+	}
+	return unmarked, false
+}
+
+func judgeJoined(errs []error) (c certainty, permanent bool) {
+	if len(errs) == 0 {
+		return unmarked, false
+	}
+	for _, err := range errs {
+		ci, pi := judge(err)
+		c, permanent = max(c, ci), permanent || pi
+	}
+	return c, permanent
+}
