@@ -26,6 +26,23 @@ func InDoubt(err error) error {
 	return inDoubtError{err}
 }
 
+// Classify returns the state that work leaves its key in by returning err under
+// the context ctx: [StateDone] for nil or a permanent error, [StateInDoubt] for
+// one that may hide an effect, and otherwise [StateAbsent].
+func Classify(ctx context.Context, err error) State {
+	if err == nil {
+		return StateDone
+	}
+	switch certainty, permanent := judge(err); {
+	case certainty == maybeEffect, certainty == unmarked && ctx.Err() != nil:
+		return StateInDoubt
+	case permanent:
+		return StateDone
+	default:
+		return StateAbsent
+	}
+}
+
 type notDoneError struct{ error }
 
 func (e notDoneError) Unwrap() error { return e.error }

@@ -1,0 +1,189 @@
+package onceward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/onceward/onceward/internal/backoff"
+)
+
+const (
+	// maxBacklog bounds memory in an outage. Past it no claim is sent, since a
+	// claim of unknown fate could not be released.
+	maxBacklog = 10_000
+	// backlogBatch is how many writes are tried together.
+	backlogBatch = 64
+)
+
+var (
+	backlogBackoff = backoff.Policy{First: 20 * time.Millisecond, Cap: time.Second}
+
+	errBacklogFull = fmt.Errorf("%d ended calls are waiting to be recorded", maxBacklog)
+	errAbandoned   = errors.New("the Guard shut down before the store came back")
+)
+
+// A backlog holds the closings that the store has not taken, and retries them
+// on one goroutine, which runs only while there are some.
+type backlog struct {
+	guard *Guard
+	ctx   context.Context // ends when Shutdown gives up
+	stop  context.CancelFunc
+	size  atomic.Int64 // lets a call skip mu when nothing is owed
+
+	mu       sync.Mutex
+	owed     map[id]map[uint64]closing // by key, then owner; under mu
+	draining bool                      // under mu
+	drained  sync.WaitGroup            // added to under mu
+}
+
+func (b *backlog) init(g *Guard) {
+	b.guard, b.owed = g, map[id]map[uint64]closing{}
+	b.ctx, b.stop = context.WithCancel(context.Background())
+}
+
+func (b *backlog) admit() error {
+	if b.size.Load() >= maxBacklog {
+		return errBacklogFull
+	}
+	return nil
+}
+
+// add is called from within a call that the Guard has admitted.
+func (b *backlog) add(ctx context.Context, w closing) {
+	if !b.put(w) {
+		b.guard.emit(ctx, time.Time{}, w.id().event(KindRecordLost, w.attempt, errAbandoned))
+	}
+}
+
+func (b *backlog) put(w closing) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.ctx.Err() != nil {
+		return false
+	}
+	if b.owed[w.id()] == nil {
+		b.owed[w.id()] = map[uint64]closing{}
+	}
+	w.retry = true
+	b.owed[w.id()][w.owner] = w
+	b.size.Add(1)
+	if !b.draining {
+		b.draining = b.guard.enter(true)
+		b.drained.Go(b.drain)
+	}
+	return true
+}
+
+func (b *backlog) remove(w closing) (found bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if _, found = b.owed[w.id()][w.owner]; found {
+		if delete(b.owed[w.id()], w.owner); len(b.owed[w.id()]) == 0 {
+			delete(b.owed, w.id())
+		}
+		b.size.Add(-1)
+	}
+	return found
+}
+
+func (b *backlog) try(ctx context.Context, w closing) error {
+	err := w.write(ctx, b.guard)
+	if err == nil && b.remove(w) && w.kind != kindReleased {
+		b.guard.emit(ctx, time.Time{}, w.id().event(KindRecorded, w.attempt, nil))
+	}
+	return err
+}
+
+// flush writes what is owed for one key. With an error, it returns the write
+// that failed.
+func (b *backlog) flush(ctx context.Context, i id) (closing, error) {
+	for b.size.Load() > 0 {
+		w, found := b.find(i)
+		if !found {
+			break
+		}
+		if err := b.try(ctx, w); err != nil {
+			return w, err
+		}
+	}
+	return closing{}, nil
+}
+
+// find prefers an outcome to a release.
+func (b *backlog) find(i id) (w closing, found bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, owed := range b.owed[i] {
+		if !found || w.kind == kindReleased {
+			w, found = owed, true
+		}
+	}
+	return w, found
+}
+
+func (b *backlog) drain() {
+	defer b.guard.leave()
+	for failures := 0; ; {
+		batch := b.next()
+		if len(batch) == 0 {
+			return
+		}
+		var progress atomic.Bool
+		var tries sync.WaitGroup
+		for _, w := range batch {
+			tries.Go(func() {
+				if b.try(b.ctx, w) == nil {
+					progress.Store(true)
+				}
+			})
+		}
+		tries.Wait()
+		if failures++; progress.Load() {
+			failures = 0
+		} else {
+			backoff.Sleep(b.ctx, backlogBackoff.Delay(failures))
+		}
+	}
+}
+
+// next returns some writes in the map's random order, so that ones that keep
+// failing starve no others. If it returns none, the drain is over.
+func (b *backlog) next() (batch []closing) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, owners := range b.owed {
+		if len(batch) >= backlogBatch || b.ctx.Err() != nil {
+			break
+		}
+		for _, w := range owners {
+			batch = append(batch, w)
+		}
+	}
+	b.draining = len(batch) > 0
+	return batch
+}
+
+// abandon stops the retries for good, and logs and counts what is left.
+func (b *backlog) abandon() (unrecorded int) {
+	b.mu.Lock()
+	b.stop()
+	b.mu.Unlock()
+	b.drained.Wait()
+
+	b.mu.Lock()
+	left := b.owed
+	b.owed = map[id]map[uint64]closing{}
+	b.size.Store(0)
+	b.mu.Unlock()
+	for i, owners := range left {
+		for _, w := range owners {
+			b.guard.emit(b.ctx, time.Time{}, i.event(KindRecordLost, w.attempt, errAbandoned))
+			unrecorded++
+		}
+	}
+	return unrecorded
+}

@@ -1,0 +1,204 @@
+package onceward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Call is one use of a key: a replay, or a claim whose work is under way.
+//
+// Complete, Fail, Release and Doubt end a claim. The first of them counts and
+// the rest do nothing, so a deferred Doubt covers a panic. They do not fail: if
+// the store is down, recording goes on in the background.
+type Call struct {
+	id
+	guard    *Guard
+	settings settings
+	start    time.Time
+	outer    *Call // the call whose work made this one
+
+	// Set for a replay.
+	replayed bool
+	result   []byte
+	err      error
+
+	// Set for a claim.
+	owner        uint64 // tells this claim's records from any other's, whatever their version
+	attempt      int
+	origin       time.Time // when the key was first claimed, on this process's clock
+	earlierDoubt string    // the reason for the doubt that was taken over, until it is cleared
+	unguarded    error     // the store's fault, if the work runs under FailOpen
+	work         workContext
+	cancel       context.CancelCauseFunc
+	ended        atomic.Bool
+
+	// The renewing goroutine owns these until stopRenewing returns.
+	version  uint64    // of the last write that is known to have landed
+	renewed  time.Time // when that write was sent
+	renewal  *time.Timer
+	renewing sync.WaitGroup
+	stop     chan struct{}
+}
+
+// workContext is the context of a call's work.
+type workContext struct {
+	context.Context
+	call *Call
+}
+
+type callKey struct{}
+
+func (w *workContext) Value(key any) any {
+	if key == (callKey{}) {
+		return w.call
+	}
+	return w.Context.Value(key)
+}
+
+// CallFrom returns the call whose work ctx belongs to, or nil. Work uses it to
+// pass its key on to a provider; ending the call is for its door alone.
+func CallFrom(ctx context.Context) *Call {
+	c, _ := ctx.Value(callKey{}).(*Call)
+	return c
+}
+
+// Name returns the name of the operation.
+func (c *Call) Name() string { return c.name }
+
+// Key returns the call's key.
+func (c *Call) Key() string { return c.key }
+
+// Attempt returns 1 for a first run, and one more for each takeover from doubt.
+func (c *Call) Attempt() int { return c.attempt }
+
+// Replayed reports whether the key was already done, so that nothing is to run.
+func (c *Call) Replayed() bool { return c.replayed }
+
+// Result returns the outcome of a replayed call: the stored bytes, a
+// [*PermanentError], or a [*RefusedError] for [ErrResultNotKept].
+func (c *Call) Result() ([]byte, error) { return c.result, c.err }
+
+// Context returns the context for a claim's work. It is cancelled when the call
+// ends, and with the cause [ErrLeaseLost] when the claim cannot be kept.
+func (c *Call) Context() context.Context { return &c.work }
+
+// Complete ends the call with a result. One that is larger than [MaxResult] is
+// not kept: the key is done, and replays get [ErrResultNotKept].
+func (c *Call) Complete(result []byte) { c.complete(result, checkSize(result)) }
+
+// Fail ends the call as [Classify] says, and returns the error to give to the
+// caller: the stored [*PermanentError], one that matches [ErrInDoubt], or err.
+func (c *Call) Fail(err error) error {
+	if err == nil {
+		err = InDoubt(errors.New("onceward: Fail was given a nil error"))
+	}
+	switch Classify(c.Context(), err) {
+	case StateDone:
+		failure := freeze(err)
+		c.end(envelope{kind: kindFailure, failure: failure}, KindRan, failure)
+		return new(*failure)
+	case StateInDoubt:
+		if cause := context.Cause(c.Context()); errors.Is(cause, ErrLeaseLost) && !errors.Is(err, cause) {
+			err = fmt.Errorf("%w: %w", cause, err)
+		}
+		c.end(envelope{kind: kindDoubt, reason: c.doubtReason(err)}, KindInDoubt, err)
+		return InDoubt(fmt.Errorf("%v: %q key %q: %w", ErrInDoubt, c.name, c.key, err)) //nolint:errorlint // InDoubt adds the match
+	default:
+		c.end(c.undo(), KindReleased, err)
+		return err
+	}
+}
+
+// Release ends a call whose work had no effect, so the key can run again. If the
+// call took over a key in doubt, the key returns to doubt.
+func (c *Call) Release() { c.end(c.undo(), KindReleased, nil) }
+
+// Doubt ends a call whose effect is unknown. The reason is stored for operators.
+func (c *Call) Doubt(reason string) {
+	if !c.ended.Load() {
+		c.end(envelope{kind: kindDoubt, reason: clip(reason, maxText)}, KindInDoubt, errors.New(reason))
+	}
+}
+
+// doubtReason leaves out the error's own text, which may hold secrets: a record
+// in doubt is kept for ever, and shown to operators.
+func (c *Call) doubtReason(err error) string {
+	switch cause := context.Cause(c.Context()); {
+	case errors.Is(cause, ErrLeaseLost):
+		return "the work failed after its lease was lost"
+	case cause != nil:
+		return "the work failed after its context ended"
+	case errors.Is(err, ErrInDoubt):
+		return "the work could not tell its outcome"
+	default:
+		return "the work timed out or was cancelled"
+	}
+}
+
+// complete ends the call with a result, or if flaw is set, without one.
+func (c *Call) complete(result []byte, flaw error) {
+	if flaw == nil {
+		c.end(envelope{kind: kindResult, result: result}, KindRan, nil)
+	} else if !c.ended.Load() {
+		c.guard.emit(c.Context(), c.start, c.event(KindResultNotKept, c.attempt, flaw))
+		c.end(envelope{kind: kindNotKept, reason: clip(flaw.Error(), maxText)}, KindRan, nil)
+	}
+}
+
+func checkSize(result []byte) error {
+	if len(result) > MaxResult {
+		return fmt.Errorf("the result has %d bytes, over the limit of %d", len(result), MaxResult)
+	}
+	return nil
+}
+
+// undo returns the end that leaves the key as this call found it.
+func (c *Call) undo() envelope {
+	if c.earlierDoubt != "" {
+		return envelope{kind: kindDoubt, reason: c.earlierDoubt}
+	}
+	return envelope{kind: kindReleased}
+}
+
+func (c *Call) replay(done *envelope, age time.Duration) {
+	c.replayed = true
+	c.ended.Store(true)
+	c.result, c.err = done.outcome(c.id, age)
+}
+
+// run gives a claimed call its context, and starts to renew its lease.
+func (c *Call) run(ctx context.Context) {
+	if c.settings.detach {
+		ctx = context.WithoutCancel(ctx)
+	}
+	c.work.call = c
+	c.work.Context, c.cancel = context.WithCancelCause(ctx)
+	if c.unguarded == nil {
+		c.startRenewing()
+	}
+}
+
+func (c *Call) end(env envelope, how Kind, err error) {
+	if c.ended.Swap(true) {
+		return
+	}
+	g := c.guard
+	defer g.leave()
+	defer c.cancel(nil)
+	ctx := context.WithoutCancel(c.Context())
+	if c.unguarded != nil {
+		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, errors.Join(c.unguarded, err)))
+		return
+	}
+	c.stopRenewing()
+	last := c.closing(env)
+	if err := last.write(ctx, g); err != nil {
+		g.emit(ctx, c.start, c.event(KindRecordDelayed, c.attempt, err))
+		g.backlog.add(ctx, last)
+	}
+	g.emit(ctx, c.start, c.event(how, c.attempt, err))
+}

@@ -1,0 +1,72 @@
+package onceward
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/onceward/onceward/internal/value"
+)
+
+// A Codec turns results into bytes and back. Unmarshal is given a pointer to a
+// zero result.
+//
+// Each new result is decoded again and compared with the original, so that a
+// replay never silently differs. For values with hidden state, such as protobuf
+// messages, a codec can do the comparing with a method
+//
+//	Equal(original, decoded any) bool
+type Codec interface {
+	Marshal(v any) ([]byte, error)
+	Unmarshal(data []byte, v any) error
+}
+
+type jsonCodec struct{}
+
+func (jsonCodec) Marshal(v any) ([]byte, error)      { return json.Marshal(v) }
+func (jsonCodec) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v) }
+
+func (s *settings) resultCodec() Codec {
+	if s.codec == nil {
+		return jsonCodec{}
+	}
+	return s.codec
+}
+
+func (s *settings) encode(v any) ([]byte, error) { return s.resultCodec().Marshal(v) }
+
+// encodeResult fails unless the bytes decode to the same value.
+func encodeResult[T any](codec Codec, result T) (data []byte, err error) {
+	defer func() { // the work is done, and a codec's bug must not put that in doubt
+		if p := recover(); p != nil {
+			err = fmt.Errorf("encoding the result panicked: %v", p)
+		}
+	}()
+	if data, err = codec.Marshal(result); err != nil {
+		return nil, err
+	}
+	if err := checkSize(data); err != nil {
+		return nil, err
+	}
+	if _, ok := codec.(jsonCodec); ok && value.SurvivesJSON(result) {
+		return data, nil
+	}
+	decoded, err := decodeResult[T](codec, data)
+	if err != nil {
+		return nil, err
+	}
+	if own, ok := codec.(interface{ Equal(a, b any) bool }); ok {
+		if !own.Equal(result, decoded) {
+			return nil, fmt.Errorf("the %T would come back changed", result)
+		}
+		return data, nil
+	}
+	return data, value.Compare(result, decoded)
+}
+
+func decodeResult[T any](codec Codec, data []byte) (T, error) {
+	var result, zero T
+	if err := codec.Unmarshal(data, &result); err != nil {
+		return zero, fmt.Errorf("the result does not decode as %T: %w", zero, err)
+	}
+	return result, nil
+}

@@ -1,0 +1,113 @@
+package onceward
+
+import (
+	"errors"
+	"time"
+)
+
+// A State is where a key stands.
+type State string
+
+// The states of a key.
+const (
+	StateAbsent  State = "absent"
+	StateRunning State = "running"
+	StateDone    State = "done"
+	StateInDoubt State = "in-doubt"
+	// StateDamaged is a record that is corrupt or of a newer format.
+	StateDamaged State = "damaged"
+)
+
+// An Entry describes a key at the moment when it was read.
+type Entry struct {
+	Name, Key string
+	State     State
+	// Version names the record that was read. [Guard.Resolve] and [Guard.Forget]
+	// act on that record and no later one.
+	Version uint64
+	// Attempt counts the claims since the key was last absent.
+	Attempt int
+	// Age is the time since the first of them, by the store's clock.
+	Age time.Duration
+	// ExpiresIn is what is left of the record's life, or zero for ever.
+	ExpiresIn time.Duration
+	// Fingerprint and Note are those of the call.
+	Fingerprint []byte
+	Note        string
+	// Reason says why the key is in doubt.
+	Reason string
+	// Result is the encoded result of a key that is done.
+	Result []byte
+	// Err is what a call would get in place of a result: a [*PermanentError], or
+	// a [*RefusedError] for [ErrResultNotKept] or [ErrDamaged].
+	Err error
+}
+
+// inspect derives a record's state. A lease is judged by the store's clock
+// alone, so the clocks of hosts never matter.
+func inspect(rec Record) (envelope, State, error) {
+	if rec.Version == 0 {
+		return envelope{}, StateAbsent, nil
+	}
+	env, err := decodeEnvelope(rec.Data)
+	switch {
+	case err != nil:
+		return envelope{}, StateDamaged, err
+	case env.kind == kindReleased:
+		return env, StateAbsent, nil
+	case env.kind == kindRunning && rec.Age <= env.lease:
+		return env, StateRunning, nil
+	case env.unfinished():
+		return env, StateInDoubt, nil
+	default:
+		return env, StateDone, nil
+	}
+}
+
+// doubtReason is never empty.
+func (e *envelope) doubtReason() string {
+	switch {
+	case e.kind == kindRunning:
+		return "its owner stopped renewing the lease"
+	case e.reason == "":
+		return "no reason was given"
+	default:
+		return e.reason
+	}
+}
+
+// outcome returns what replays of a key that is done get.
+func (e *envelope) outcome(i id, age time.Duration) ([]byte, error) {
+	switch e.kind {
+	case kindFailure:
+		return nil, e.failure
+	case kindNotKept:
+		return nil, i.refuse(ErrResultNotKept, age, errors.New(e.reason))
+	default:
+		return e.result, nil
+	}
+}
+
+func newEntry(rec Record) Entry {
+	i := id{rec.Name, rec.Key}
+	env, state, err := inspect(rec)
+	e := Entry{Name: rec.Name, Key: rec.Key, State: state}
+	if state == StateAbsent {
+		return e
+	}
+	e.Version, e.Attempt, e.Age = rec.Version, env.attempt, env.elapsed+rec.Age
+	e.Fingerprint, e.Note = env.fingerprint, env.note
+	if rec.TTL > 0 {
+		e.ExpiresIn = max(rec.TTL-rec.Age, 1)
+	}
+	switch state {
+	case StateDamaged:
+		e.Err = i.refuse(ErrDamaged, 0, err)
+	case StateInDoubt:
+		e.Reason = env.doubtReason()
+	case StateDone:
+		e.Result, e.Err = env.outcome(i, e.Age)
+	default:
+	}
+	return e
+}

@@ -1,0 +1,126 @@
+// Package onceward makes an action happen once: never twice and never lost.
+// Where a fault makes it impossible to know whether the action happened, it says
+// so and lets you decide.
+//
+// A [Guard] tracks each call by a name (the operation) and a key (which call of
+// it), in a [Store]:
+//
+//	absent ──claim──▶ running ──a result, or Permanent(err)──▶ done ──TTL──▶ absent
+//	                    │  └────a plain error, or NotDone(err)──▶ absent
+//	                    └──lease lapsed, panic, timeout, InDoubt(err)──▶ in doubt
+//
+// Start with [Do]. [Guard.Begin] is the two-step form that other doors, such as
+// the HTTP middleware in package oncehttp, are built on.
+package onceward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	defaultLease        = 30 * time.Second
+	minLease            = 10 * time.Millisecond
+	defaultStoreTimeout = 5 * time.Second
+)
+
+// A Guard runs each call at most once. It is safe for concurrent use, and any
+// number of Guards, in any number of processes, can share a store.
+type Guard struct {
+	store     timedStore
+	lease     time.Duration
+	failOpen  bool
+	logger    *slog.Logger // nil follows slog.Default
+	observers []func(context.Context, Event)
+	defaults  settings
+
+	waiters waiters
+	backlog backlog
+
+	mu      sync.Mutex
+	active  int           // calls and background goroutines under way; under mu
+	closing bool          // under mu
+	idle    chan struct{} // closed once closing is set and active is zero
+}
+
+// New returns a Guard that keeps its records in store.
+func New(store Store, opts ...Option) (*Guard, error) {
+	if store == nil {
+		return nil, errors.New("onceward: the store is nil")
+	}
+	g := &Guard{
+		store: timedStore{store: store, timeout: defaultStoreTimeout},
+		lease: defaultLease,
+		idle:  make(chan struct{}),
+	}
+	g.backlog.init(g)
+	for _, opt := range opts {
+		opt.applyGuard(g)
+	}
+	if g.lease < minLease {
+		return nil, fmt.Errorf("onceward: the lease is %v, and must be at least %v", g.lease, minLease)
+	}
+	if g.store.timeout <= 0 {
+		return nil, fmt.Errorf("onceward: the store timeout is %v, and must be above zero", g.store.timeout)
+	}
+	return g, nil
+}
+
+// Logger returns the Guard's logger, for doors to share.
+func (g *Guard) Logger() *slog.Logger {
+	if g.logger == nil {
+		return slog.Default()
+	}
+	return g.logger
+}
+
+// Shutdown refuses new calls with [ErrShutdown], and waits until the running
+// ones have ended and are recorded. Calls that their work makes, with its
+// context, are still let in. The store stays open.
+//
+// If ctx ends first, Shutdown stops recording in the background and returns the
+// context's error. Keys that were left unrecorded turn to doubt.
+func (g *Guard) Shutdown(ctx context.Context) error {
+	g.mu.Lock()
+	if !g.closing && g.active == 0 {
+		close(g.idle)
+	}
+	g.closing = true
+	quiet := g.active == 0
+	g.mu.Unlock()
+	if quiet {
+		return nil
+	}
+
+	select {
+	case <-g.idle:
+		return nil
+	case <-ctx.Done():
+		unrecorded := g.backlog.abandon()
+		return fmt.Errorf("onceward: shutdown cut short, with %d ended calls unrecorded: %w", unrecorded, ctx.Err())
+	}
+}
+
+// enter admits a call, or with nested set a part of one that was admitted.
+func (g *Guard) enter(nested bool) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closing && (!nested || g.active == 0) {
+		return false
+	}
+	g.active++
+	return true
+}
+
+func (g *Guard) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.active--
+	if g.closing && g.active == 0 {
+		close(g.idle)
+	}
+}

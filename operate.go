@@ -1,0 +1,125 @@
+package onceward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+)
+
+// Get describes a key. One that is unknown has [StateAbsent], and no error.
+func (g *Guard) Get(ctx context.Context, name, key string) (Entry, error) {
+	i := id{name, key}
+	if err := i.check(); err != nil {
+		return Entry{}, err
+	}
+	rec, err := g.store.get(ctx, i)
+	if err != nil {
+		return Entry{}, storeFault(err)
+	}
+	rec.Name, rec.Key = name, key
+	e := newEntry(rec)
+	if e.State == StateDamaged {
+		return e, e.Err
+	}
+	return e, nil
+}
+
+// List yields the keys that match q, in no set order, and stops after an error.
+// A damaged record is yielded with [StateDamaged]. On some stores, a key can be
+// yielded twice.
+func (g *Guard) List(ctx context.Context, q Query) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for cursor := ""; ; {
+			page, next, err := g.store.list(ctx, q, cursor)
+			if err != nil {
+				yield(Entry{}, storeFault(err))
+				return
+			}
+			for _, rec := range page {
+				if e := newEntry(rec); e.State != StateAbsent && !yield(e, nil) {
+					return
+				}
+			}
+			if cursor = next; cursor == "" {
+				return
+			}
+		}
+	}
+}
+
+// Forget removes the record that e describes, so that its key can run again. It
+// returns [ErrInProgress] for a running call, and [ErrChanged] if the key has
+// moved on since e was read. A key that is already absent is no error.
+func (g *Guard) Forget(ctx context.Context, e Entry) error {
+	i := id{e.Name, e.Key}
+	switch e.State {
+	case StateAbsent:
+		return nil
+	case StateRunning:
+		return i.refuse(ErrInProgress, e.Age, nil)
+	default:
+	}
+	deleted, err := g.store.delete(ctx, i, e.Version)
+	if err != nil {
+		return storeFault(err)
+	}
+	if deleted {
+		g.emit(ctx, time.Time{}, i.event(KindForgotten, e.Attempt, nil))
+		return nil
+	}
+	now, err := g.Get(ctx, e.Name, e.Key)
+	if err == nil && now.State != StateAbsent {
+		err = i.changed(now.State)
+	}
+	return err
+}
+
+// Resolve clears the doubt that e describes. It returns [ErrChanged] if the key
+// has moved on since e was read, so a late or repeated command cannot touch a
+// later run. A result is encoded with the Guard's codec, and gets the TTL of the
+// call in doubt.
+func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
+	i := id{e.Name, e.Key}
+	if !v.known {
+		return errors.New("onceward: Resolve needs the verdict Happened or DidNotHappen")
+	}
+	if e.State != StateInDoubt {
+		return fmt.Errorf("onceward: %q key %q is %s, and only a key in doubt can be resolved", e.Name, e.Key, e.State)
+	}
+	end := envelope{kind: kindReleased}
+	if v.happened {
+		var err error
+		if end, err = v.outcome(g.defaults.encode); err != nil {
+			return fmt.Errorf("onceward: %w", err)
+		}
+	}
+
+	stored, err := g.store.get(ctx, i)
+	if err != nil {
+		return storeFault(err)
+	}
+	doubted, state, _ := inspect(stored)
+	if stored.Version != e.Version || state != StateInDoubt {
+		return i.changed(state)
+	}
+	end.attempt, end.elapsed = doubted.attempt, doubted.elapsed+stored.Age
+	end.fingerprint, end.note = doubted.fingerprint, doubted.note
+	rec := newRecord(i, &end, &settings{ttl: doubted.ttl})
+	if stored, err = g.store.swap(ctx, e.Version, rec); err != nil {
+		return storeFault(err)
+	}
+	if stored.Version != rec.Version {
+		_, state, _ = inspect(stored)
+		return i.changed(state)
+	}
+	g.emit(ctx, time.Time{}, i.event(KindResolved, e.Attempt, nil))
+	return nil
+}
+
+func (i id) changed(now State) error {
+	return fmt.Errorf("%w: %q key %q was written since it was read, and is now %s", ErrChanged, i.name, i.key, now)
+}
+
+func storeFault(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }

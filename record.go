@@ -1,0 +1,100 @@
+package onceward
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// releasedTTL is how late a copy of a released claim can reach the store and
+// still do no harm.
+const releasedTTL = 2 * time.Minute
+
+// newVersion draws from the runtime's ChaCha8, which the operating system seeds.
+func newVersion() uint64 { return max(rand.Uint64(), 1) }
+
+// newRecord wraps env, with the lifetime that its kind has under s.
+func newRecord(i id, env *envelope, s *settings) Record {
+	rec := Record{Name: i.name, Key: i.key, Version: newVersion(), Unfinished: env.unfinished()}
+	switch env.kind {
+	case kindRunning:
+		if s.expireDoubt > 0 {
+			rec.TTL = env.lease + min(s.expireDoubt, math.MaxInt64-env.lease)
+		}
+	case kindDoubt:
+		rec.TTL = s.expireDoubt
+	case kindReleased:
+		rec.TTL = releasedTTL
+		env = &envelope{kind: kindReleased}
+	default:
+		rec.TTL = s.ttl
+	}
+	env.ttl = s.ttl
+	rec.Data = env.encode()
+	return rec
+}
+
+// record returns c's write, made at the given time, of an envelope.
+func (c *Call) record(env envelope, now time.Time) Record {
+	env.attempt, env.elapsed = c.attempt, now.Sub(c.origin)
+	env.fingerprint, env.note = c.settings.fingerprint, c.settings.note
+	return newRecord(c.id, &env, &c.settings)
+}
+
+// A closing is the write that ends a claim. It can be tried any number of times.
+type closing struct {
+	rec     Record
+	kind    kind
+	owner   uint64
+	old     uint64 // the version that the claim is believed to have
+	attempt int
+	retry   bool // an earlier try may have landed
+}
+
+func (c *Call) closing(env envelope) closing {
+	return closing{rec: c.record(env, time.Now()), kind: env.kind, owner: c.owner, old: c.version, attempt: c.attempt}
+}
+
+func (w *closing) id() id { return id{w.rec.Name, w.rec.Key} }
+
+var errNotOurs = errors.New("the key had passed to another call, so the action may have happened twice")
+
+// write returns an error only if the store failed, and another try is due.
+func (w closing) write(ctx context.Context, g *Guard) error {
+	for {
+		stored, err := g.store.swap(ctx, w.old, w.rec)
+		if err != nil {
+			if certainty, _ := judge(err); certainty == noEffect && w.old == 0 && w.kind == kindReleased {
+				return nil // a store with no room for this has none for a late claim either
+			}
+			return err
+		}
+		if stored.Version == w.rec.Version {
+			g.waiters.wake(w.id())
+			return nil
+		}
+		if !w.replaces(stored) {
+			if w.kind != kindReleased && w.kind != kindDoubt {
+				g.emit(ctx, time.Time{}, w.id().event(KindRecordLost, w.attempt, errNotOurs))
+			}
+			return nil
+		}
+		w.old = stored.Version
+	}
+}
+
+// replaces reports whether w may overwrite a record that it did not expect.
+func (w *closing) replaces(stored Record) bool {
+	if claimedBy(stored, w.owner) {
+		return true // a renewal landed, and its reply was lost
+	}
+	if _, state, err := inspect(stored); err != nil || state != StateAbsent {
+		return false
+	}
+	// Nobody holds the key. A release still writes, to shut out a claim that is on
+	// its way. A result is the truth, and saves a second run, unless an earlier
+	// try landed and has since expired or been forgotten.
+	return w.kind == kindReleased || (w.kind != kindDoubt && !w.retry)
+}

@@ -1,0 +1,84 @@
+package onceward
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// timedStore gives each operation of a Store a deadline.
+type timedStore struct {
+	store   Store
+	timeout time.Duration
+}
+
+func (s timedStore) get(ctx context.Context, i id) (Record, error) {
+	op := s.limit(ctx)
+	defer op.release()
+	return s.store.Get(op, i.name, i.key)
+}
+
+func (s timedStore) swap(ctx context.Context, old uint64, rec Record) (Record, error) {
+	op := s.limit(ctx)
+	defer op.release()
+	return s.store.Swap(op, old, rec)
+}
+
+func (s timedStore) delete(ctx context.Context, i id, version uint64) (bool, error) {
+	op := s.limit(ctx)
+	defer op.release()
+	return s.store.Delete(op, i.name, i.key, version)
+}
+
+func (s timedStore) list(ctx context.Context, q Query, cursor string) ([]Record, string, error) {
+	op := s.limit(ctx)
+	defer op.release()
+	return s.store.List(op, q, cursor)
+}
+
+func (s timedStore) limit(ctx context.Context) *lazyTimeout {
+	return &lazyTimeout{parent: ctx, timeout: s.timeout}
+}
+
+// lazyTimeout is context.WithTimeout, begun when a store first asks for the
+// deadline or the Done channel. An in-process store never does, and the timer
+// would cost more than its whole operation.
+type lazyTimeout struct {
+	parent  context.Context
+	timeout time.Duration
+
+	mu     sync.Mutex
+	timed  context.Context // under mu
+	cancel func()          // under mu
+}
+
+func (c *lazyTimeout) Deadline() (time.Time, bool) { return c.start().Deadline() }
+func (c *lazyTimeout) Done() <-chan struct{}       { return c.start().Done() }
+func (c *lazyTimeout) Err() error                  { return c.current().Err() }
+func (c *lazyTimeout) Value(key any) any           { return c.current().Value(key) }
+
+func (c *lazyTimeout) start() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timed == nil {
+		c.timed, c.cancel = context.WithTimeout(c.parent, c.timeout)
+	}
+	return c.timed
+}
+
+func (c *lazyTimeout) current() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.timed == nil {
+		return c.parent
+	}
+	return c.timed
+}
+
+func (c *lazyTimeout) release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cancel != nil {
+		c.cancel()
+	}
+}
