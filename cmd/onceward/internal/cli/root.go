@@ -1,0 +1,70 @@
+// Package cli is the command line of the onceward program.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// defaultStore is shared by all commands, so that they meet on one file.
+const defaultStore = "sqlite:onceward.db"
+
+// Run runs the command that args name, and returns its exit code. A command
+// that serves stops cleanly when ctx ends.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	classifyErrors(root)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	// The library's errors already start with its name.
+	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "onceward: ", "")
+	fmt.Fprintln(stderr, "onceward:", message)
+	code := exitCode(err)
+	if code == exitUsage {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	return code
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "onceward",
+		Short: "Make a retried request run once",
+		Long: `Onceward makes a retried request run once. Where a fault makes it impossible
+to know whether a request ran, it says so and lets you decide.
+
+Flags can also be set in the environment: --store is ONCEWARD_STORE, and so on.
+The command line wins.
+
+The exit code is 0 for success, 1 for a failure and 2 for wrong usage.`,
+		Example: `  # See it work
+  onceward demo
+
+  # Guard the API on port 3000
+  onceward proxy --upstream http://127.0.0.1:3000
+
+  # See the keys that it remembers
+  onceward keys list`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnv(cmd.Flags()) },
+	}
+	root.SetVersionTemplate("onceward {{.Version}}\n")
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}

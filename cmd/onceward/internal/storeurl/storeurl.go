@@ -1,0 +1,75 @@
+// Package storeurl opens the store that a URL names.
+package storeurl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/store/memstore"
+	"github.com/onceward/onceward/store/sqlitestore"
+)
+
+// ErrInvalid is matched by the error for a URL that names no usable store.
+var ErrInvalid = errors.New("invalid store URL")
+
+// A Store is an open store, which its user must close.
+type Store interface {
+	onceward.Store
+	Close() error
+}
+
+const forms = "use sqlite:PATH or memory:"
+
+// Only the scheme of a URL is safe to print: the rest may hold a password.
+var schemePattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
+
+// Open opens the store at url. Unless create is set, the store must exist
+// already, so that a mistyped path is not taken for a store with no keys.
+func Open(ctx context.Context, url string, create bool) (Store, error) {
+	scheme, rest, _ := strings.Cut(url, ":")
+	switch {
+	case scheme == "sqlite":
+		return openSQLite(ctx, rest, create)
+	case url == "memory:" && create:
+		return memory{memstore.New()}, nil
+	case url == "memory:":
+		return nil, fmt.Errorf("%w: memory: lives inside one process, and no other can reach it", ErrInvalid)
+	case schemePattern.MatchString(url):
+		return nil, fmt.Errorf("%w: there is no store for %s://; %s", ErrInvalid, scheme, forms)
+	default:
+		return nil, fmt.Errorf("%w: %s", ErrInvalid, forms)
+	}
+}
+
+func openSQLite(ctx context.Context, path string, create bool) (Store, error) {
+	switch {
+	case path == "":
+		return nil, fmt.Errorf("%w: sqlite: needs a path, as in sqlite:onceward.db", ErrInvalid)
+	case strings.HasPrefix(path, "///"):
+		path = path[len("//"):]
+	case strings.HasPrefix(path, "//"):
+		// Some tools read this as a relative path, and some as a host.
+		return nil, fmt.Errorf("%w: write sqlite:relative/path or sqlite:/absolute/path, without //", ErrInvalid)
+	}
+	if !create {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("no store at %q: name the proxy's with --store", path)
+		}
+	}
+	store, err := sqlitestore.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+// memory gives the in-process store the Close that it has no need of.
+type memory struct{ onceward.Store }
+
+func (memory) Close() error { return nil }
