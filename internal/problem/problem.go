@@ -1,0 +1,107 @@
+// Package problem holds the errors that the middleware and the proxy answer
+// with, as RFC 9457 problem details. None holds internal error text.
+package problem
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// MediaType is the Content-Type of a problem.
+const MediaType = "application/problem+json"
+
+const typePrefix = "urn:onceward:"
+
+// A Problem is the body of one of our own error responses.
+type Problem struct {
+	Type           string `json:"type"`
+	Title          string `json:"title"`
+	Status         int    `json:"status"`
+	Detail         string `json:"detail"`
+	Retryable      bool   `json:"retryable"`
+	OriginalStatus int    `json:"original_status,omitempty"`
+}
+
+// New returns the problem of type urn:onceward:name.
+func New(name string, status int, retryable bool, title, detail string) Problem {
+	return Problem{Type: typePrefix + name, Title: title, Status: status, Detail: detail, Retryable: retryable}
+}
+
+// Name returns the last part of the problem's type.
+func (p Problem) Name() string { return strings.TrimPrefix(p.Type, typePrefix) }
+
+// Write sends p as the whole response.
+func (p Problem) Write(w http.ResponseWriter) {
+	body, _ := json.Marshal(p) // strings and numbers always encode
+	body = append(body, '\n')
+	h := w.Header()
+	h.Set("Content-Type", MediaType)
+	h.Set("Content-Length", strconv.Itoa(len(body)))
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+	// Stripe's clients read this header in place of the body.
+	h.Set("Stripe-Should-Retry", strconv.FormatBool(p.Retryable))
+	if p.Status == http.StatusConflict || p.Status == http.StatusServiceUnavailable {
+		h.Set("Retry-After", "1")
+	}
+	w.WriteHeader(p.Status)
+	_, _ = w.Write(body) // a client that has gone cannot be told
+}
+
+// The problems that always read the same.
+var (
+	KeyReused = New("key-reused", http.StatusUnprocessableEntity, false, "Idempotency key reused",
+		"This key was first used for a different request. Send each new request with a new key, and a retry unchanged.")
+	CallerChanged = New("caller-changed", http.StatusUnprocessableEntity, false, "Credentials changed",
+		"This request was first sent with other credentials. It may have run, so a new key is not safe: "+
+			"retry with the first credentials, or check what became of it.")
+	InProgress = New("in-progress", http.StatusConflict, true, "Request in progress",
+		"A request with this key is still running. Retry with the same key to get its response.")
+	BodyUnreadable = New("body-unreadable", http.StatusBadRequest, true, "Request body unreadable",
+		"The body did not arrive whole, and the request did not run. Send it again with the same key.")
+	UpstreamUnreachable = New("upstream-unreachable", http.StatusBadGateway, true, "Upstream unreachable",
+		"The request was not sent to the service, and did not run. Retry with the same key.")
+	StoreUnavailable = New("store-unavailable", http.StatusServiceUnavailable, true, "Idempotency store unavailable",
+		"The key could not be checked, so the request did not run. Retry with the same key.")
+	Misconfigured = New("misconfigured", http.StatusInternalServerError, false, "Server misconfigured",
+		"The server cannot guard this request, and it did not run. Tell the operator, whose log has the cause.")
+)
+
+// KeyMissing is for a request with no key, where one is required.
+func KeyMissing(header string) Problem {
+	return New("key-missing", http.StatusBadRequest, false, "Idempotency key missing",
+		fmt.Sprintf("Send the %s header, with a value that is unique to this request, such as a UUID.", header))
+}
+
+// KeyInvalid is for a malformed key. why completes "The idempotency key …".
+func KeyInvalid(why string) Problem {
+	return New("key-invalid", http.StatusBadRequest, false, "Idempotency key invalid",
+		fmt.Sprintf("The idempotency key %s. Send one key of 1 to 255 printable ASCII characters, such as a UUID.", why))
+}
+
+// BodyTooLarge is for a guarded body over the limit.
+func BodyTooLarge(limit int64) Problem {
+	return New("body-too-large", http.StatusRequestEntityTooLarge, false, "Request body too large",
+		fmt.Sprintf("The body is over the limit of %d bytes, and the request did not run. Send a smaller one.", limit))
+}
+
+// OutcomeUnknown is for a key in doubt. The status is 502 or 504 for the request
+// that met the fault, and 500 for later ones.
+func OutcomeUnknown(status int, retryable bool) Problem {
+	next := "A new key could run it twice: check what became of it, or ask the operator to resolve this key."
+	if retryable {
+		next = "Retry with the same key."
+	}
+	return New("outcome-unknown", status, retryable, "Outcome unknown", "This request may or may not have taken effect. "+next)
+}
+
+// ResponseNotKept is for a request that ran, and whose response cannot be replayed.
+func ResponseNotKept(originalStatus int) Problem {
+	p := New("response-not-kept", http.StatusInternalServerError, false, "Response not kept",
+		"This request ran, but its response was too large to keep. Do not send it again: read the result from the service.")
+	p.OriginalStatus = originalStatus
+	return p
+}

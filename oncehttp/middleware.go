@@ -1,0 +1,237 @@
+// Package oncehttp makes a retried HTTP request run once. It follows the IETF
+// draft "The Idempotency-Key HTTP Header Field", and works with Stripe-style
+// clients.
+package oncehttp
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/problem"
+)
+
+// Middleware runs each POST or PATCH that has an Idempotency-Key once, and
+// replays its response to retries. Other requests pass through untouched. Mount
+// it after authentication and inside panic recovery.
+//
+// A guarded handler is detached from its client, so a disconnect does not cancel
+// its context. It can flush, and cannot hijack the connection.
+func Middleware(g *onceward.Guard, opts ...Option) (func(http.Handler) http.Handler, error) {
+	if g == nil {
+		return nil, errors.New("oncehttp: the Guard is nil")
+	}
+	c, err := newConfig(opts)
+	if err != nil {
+		return nil, fmt.Errorf("oncehttp: %w", err)
+	}
+	keyed := newRoute(c.name, c.terms)
+	var hooks []*route
+	for _, h := range c.webhooks {
+		r := newRoute(h.name(c.name), h.terms)
+		r.prefix, r.source = cleanPath(h.prefix), &h.source
+		hooks = append(hooks, r)
+	}
+	slices.SortFunc(hooks, func(a, b *route) int { return len(b.prefix) - len(a.prefix) })
+	for i, prefix := range c.skip {
+		c.skip[i] = cleanPath(prefix)
+	}
+	return func(next http.Handler) http.Handler {
+		return &handler{config: &c, guard: g, next: next, keyed: keyed, hooks: hooks}
+	}, nil
+}
+
+// A route is a set of keys: the middleware's own, or one webhook's.
+type route struct {
+	name     string
+	options  []onceward.CallOption
+	canRetry bool // whether a retry of a key in doubt can get further
+
+	// Set for a webhook.
+	prefix string
+	source *Source
+}
+
+func newRoute(name string, t terms) *route {
+	return &route{name: name, canRetry: t.policy != onceward.Hold, options: []onceward.CallOption{
+		onceward.Detach(), onceward.TTL(t.ttl), onceward.Wait(t.wait),
+		onceward.OnDoubt(t.policy), onceward.ExpireDoubt(t.expireDoubt),
+	}}
+}
+
+type handler struct {
+	*config
+	guard *onceward.Guard
+	next  http.Handler
+	keyed *route
+	hooks []*route // longest prefix first
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	route := h.route(r)
+	if route == nil {
+		h.next.ServeHTTP(w, r)
+		return
+	}
+	x := &exchange{handler: h, route: route, w: w, r: r}
+	if h.requestLog != nil {
+		defer x.log(time.Now())
+	}
+	if route.source != nil {
+		x.serveWebhook()
+	} else {
+		x.serveKeyed()
+	}
+}
+
+// route returns nil for a request that passes through.
+func (h *handler) route(r *http.Request) *route {
+	if !slices.Contains(h.methods, r.Method) {
+		return nil
+	}
+	if len(h.skip)+len(h.hooks) > 0 {
+		p := cleanPath(r.URL.Path)
+		if slices.ContainsFunc(h.skip, func(prefix string) bool { return under(p, prefix) }) {
+			return nil
+		}
+		if i := slices.IndexFunc(h.hooks, func(hook *route) bool { return under(p, hook.prefix) }); i >= 0 {
+			return h.hooks[i]
+		}
+	}
+	if len(r.Header[h.header]) == 0 && !h.requireKey {
+		return nil
+	}
+	return h.keyed
+}
+
+func cleanPath(p string) string { return path.Clean("/" + p) }
+
+func under(p, prefix string) bool {
+	rest, ok := strings.CutPrefix(p, prefix)
+	return ok && (rest == "" || rest[0] == '/' || prefix == "/")
+}
+
+// An exchange is one guarded request.
+type exchange struct {
+	*handler
+	route *route
+	w     http.ResponseWriter
+	r     *http.Request
+	body  []byte
+
+	// For the log.
+	clientKey string
+	outcome   string
+	status    int
+}
+
+func (x *exchange) serveKeyed() {
+	values := x.r.Header[x.header]
+	if len(values) == 0 {
+		x.refuse(problem.KeyMissing(x.header))
+		return
+	}
+	var err error
+	if x.clientKey, err = parseKeys(values); err != nil {
+		x.refuse(problem.KeyInvalid(err.Error()))
+		return
+	}
+	if !x.readBody() {
+		return
+	}
+	meaning, err := x.bodyAsSent()
+	if err != nil {
+		x.guard.Logger().ErrorContext(x.r.Context(), "oncehttp: "+err.Error(), "path", x.r.URL.Path)
+		x.refuse(problem.Misconfigured)
+		return
+	}
+	x.serve(x.identify(x.r, x.clientKey, meaning))
+}
+
+func (x *exchange) serveWebhook() {
+	if !x.readBody() {
+		return
+	}
+	var err error
+	switch x.clientKey, err = x.route.source.id(x.r.Header, x.body); {
+	case err != nil:
+		x.refuse(problem.KeyInvalid(err.Error()))
+	case x.clientKey == "":
+		x.outcome = string(onceward.KindUnguarded)
+		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",
+			"name", x.route.name, "path", x.r.URL.Path)
+		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
+	default:
+		x.serve(x.clientKey, nil)
+	}
+}
+
+func (x *exchange) serve(key string, digests []byte) {
+	ctx := x.r.Context()
+	if outer := onceward.CallFrom(ctx); outer != nil && outer.Name() == x.route.name && outer.Key() == key {
+		x.outcome = "nested" // the middleware is mounted twice, and the outer one guards
+		x.next.ServeHTTP(x.w, x.request(ctx))
+		return
+	}
+	opts := append(make([]onceward.CallOption, 0, 8), x.route.options...)
+	opts = append(opts, onceward.Fingerprint(digests), onceward.Note(x.r.Method+" "+x.r.URL.EscapedPath()))
+	call, err := x.guard.Begin(ctx, x.route.name, key, opts...)
+	switch {
+	case err != nil:
+		x.refuse(x.explain(err, digests))
+	case call.Replayed():
+		x.replay(call)
+	default:
+		x.run(call)
+	}
+}
+
+// explain turns the Guard's refusal into the client's.
+func (x *exchange) explain(err error, digests []byte) problem.Problem {
+	refusal, ok := errors.AsType[*onceward.RefusedError](err)
+	if !ok {
+		return problem.StoreUnavailable // the request's context had ended
+	}
+	switch refusal.Reason { //nolint:errorlint // the reason is a bare sentinel; its cause must not match
+	case onceward.ErrMismatch:
+		if sameRequest(refusal.Fingerprint, digests) {
+			return problem.CallerChanged
+		}
+		return problem.KeyReused
+	case onceward.ErrInProgress:
+		return problem.InProgress
+	case onceward.ErrInDoubt:
+		return problem.OutcomeUnknown(http.StatusInternalServerError, x.route.canRetry)
+	case onceward.ErrDamaged:
+		return x.unreadable(err)
+	default:
+		if x.r.Context().Err() == nil {
+			x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: request refused", "error", err)
+		}
+		return problem.StoreUnavailable
+	}
+}
+
+func (x *exchange) unreadable(err error) problem.Problem {
+	x.guard.Logger().ErrorContext(x.r.Context(), "oncehttp: the stored record cannot be read",
+		"name", x.route.name, "key", x.clientKey, "error", err)
+	return problem.OutcomeUnknown(http.StatusInternalServerError, false)
+}
+
+func (x *exchange) refuse(p problem.Problem) {
+	x.outcome, x.status = p.Name(), p.Status
+	p.Write(x.w)
+}
+
+func (x *exchange) log(start time.Time) {
+	x.requestLog.LogAttrs(x.r.Context(), slog.LevelInfo, "request",
+		slog.String("method", x.r.Method), slog.String("path", x.r.URL.EscapedPath()),
+		slog.String("key", x.clientKey), slog.Int("status", x.status),
+		slog.String("outcome", x.outcome), slog.Duration("duration", time.Since(start)))
+}
