@@ -1,0 +1,131 @@
+version: "2"
+
+run:
+  relative-path-mode: cfg
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  settings:
+    errcheck:
+      exclude-functions: # the error of a write to a terminal has nowhere to go
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        - (*database/sql.Rows).Close # Rows.Err reports it
+    misspell:
+      ignore-rules: [cancelled, cancelling, marshalled]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+
+    # Who may import what. scripts/lint also follows the imports of imports.
+    depguard:
+      rules:
+        root:
+          list-mode: strict
+          files: ["${config-path}/*.go", "!$test"]
+          allow: [$gostd, github.com/onceward/onceward/internal/]
+        root-tests:
+          list-mode: strict
+          files: ["${config-path}/*_test.go"]
+          allow: [$gostd, github.com/onceward/onceward]
+        standard-library-only:
+          list-mode: strict
+          files:
+            - ${config-path}/consumer/**
+            - ${config-path}/store/memstore/**
+            - ${config-path}/store/sqlstore/**
+            - ${config-path}/store/storetest/**
+            - "!$test"
+          allow: [$gostd, github.com/onceward/onceward]
+        sqlitestore:
+          list-mode: strict
+          files: ["${config-path}/store/sqlitestore/**", "!$test"]
+          allow: [$gostd, github.com/onceward/onceward, modernc.org/sqlite]
+        redisstore:
+          list-mode: strict
+          files: ["${config-path}/store/redisstore/**", "!$test"]
+          allow: [$gostd, github.com/onceward/onceward, github.com/redis/go-redis/v9]
+        config:
+          list-mode: strict
+          files: ["${config-path}/config/**", "!$test"]
+          allow: [$gostd, github.com/onceward/onceward, github.com/magiconair/properties]
+        doors:
+          list-mode: lax
+          files:
+            - ${config-path}/consumer/**
+            - ${config-path}/contrib/**
+            - ${config-path}/journal/**
+            - ${config-path}/oncehttp/**
+            - "!$test"
+          deny:
+            - { pkg: github.com/onceward/onceward/store/, desc: the user chooses the store }
+        internal:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!$test"]
+          allow: [github.com/onceward/onceward/internal/]
+          deny:
+            - { pkg: github.com/onceward/onceward, desc: shared helpers lie below the product's packages }
+        hdfs:
+          list-mode: lax
+          files:
+            - $all
+            - "!${config-path}/journal/hdfsfs/**"
+            - "!${config-path}/cmd/**"
+            - "!${config-path}/test/**"
+            - "!${config-path}/bench/**"
+          deny:
+            - { pkg: github.com/colinmarc/hdfs, desc: only journal/hdfsfs uses the HDFS client }
+        frameworks:
+          list-mode: lax
+          files: [$all, "!${config-path}/contrib/**", "!${config-path}/test/**", "!${config-path}/bench/**"]
+          deny:
+            - { pkg: github.com/gin-gonic/, desc: it belongs in a contrib module }
+            - { pkg: github.com/labstack/, desc: it belongs in a contrib module }
+            - { pkg: github.com/nats-io/, desc: it belongs in a contrib module }
+            - { pkg: github.com/rabbitmq/, desc: it belongs in a contrib module }
+            - { pkg: github.com/twmb/franz-go, desc: it belongs in a contrib module }
+            - { pkg: go.opentelemetry.io/, desc: it belongs in a contrib module }
+
+  exclusions:
+    rules:
+      - path: _test\.go$
+        linters: [bodyclose]
+      - path: _test\.go$
+        linters: [errcheck]
+        text: \.(Close|Shutdown|RemoveAll)` is not checked
+      - linters: [revive]
+        text: ^unused-parameter # a name documents a parameter that an interface imposes
+      - path: _test\.go$
+        linters: [gocritic]
+        text: ^exitAfterDefer # examples end with log.Fatal, as programs do
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/onceward/onceward]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
