@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,9 @@ import (
 
 // defaultStore is shared by all commands, so that they meet on one file.
 const defaultStore = "sqlite:onceward.db"
+
+// packagePrefix is how the library's errors start, which tells a user nothing.
+var packagePrefix = regexp.MustCompile(`^(onceward|oncehttp): `)
 
 // Run runs the command that args name, and returns its exit code. A command
 // that serves stops cleanly when ctx ends.
@@ -28,9 +32,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitOK
 	}
-	// The library's errors already start with its name.
-	message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "onceward: ", "")
-	fmt.Fprintln(stderr, "onceward:", message)
+	fmt.Fprintln(stderr, "onceward:", packagePrefix.ReplaceAllString(strings.TrimSpace(err.Error()), ""))
 	code := exitCode(err)
 	if code == exitUsage {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
@@ -64,6 +66,7 @@ The exit code is 0 for success, 1 for a failure and 2 for wrong usage.`,
 	}
 	root.SetVersionTemplate("onceward {{.Version}}\n")
 	root.AddCommand(
+		newProxyCommand(),
 		newVersionCommand(),
 	)
 	return root

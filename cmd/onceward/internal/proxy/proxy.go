@@ -1,0 +1,142 @@
+// Package proxy puts the idempotency middleware in front of an HTTP server
+// written in any language.
+package proxy
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"strings"
+	"sync/atomic"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/oncehttp"
+)
+
+// outcomeHeader lets the upstream do what a Go handler does with the marks.
+const outcomeHeader = "Onceward-Outcome"
+
+// New returns a handler that forwards requests to the upstream, and guarded ones
+// only once. It logs to the Guard's logger.
+func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
+	if err := checkUpstream(cfg.Upstream); err != nil {
+		return nil, err
+	}
+	guard, err := oncehttp.Middleware(g, cfg.Options...)
+	if err != nil {
+		return nil, err
+	}
+	f := &forwarder{log: g.Logger()}
+	f.proxy = httputil.ReverseProxy{
+		Rewrite:        cfg.rewrite,
+		Transport:      newTransport(cfg.UpstreamIdle),
+		BufferPool:     &bufferPool{},
+		ModifyResponse: f.answered,
+		ErrorHandler:   f.failed,
+		ErrorLog:       slog.NewLogLogger(f.log.Handler(), slog.LevelWarn),
+	}
+	guarded := guard(f)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect || r.URL.Opaque != "" || r.URL.Path == "*" {
+			targetInvalid.Write(w)
+			return
+		}
+		w.Header()["Content-Type"] = nil // if the upstream names none, do not guess one
+		guarded.ServeHTTP(w, r)
+	}), nil
+}
+
+// A forwarder is the handler inside the middleware.
+type forwarder struct {
+	proxy httputil.ReverseProxy
+	log   *slog.Logger
+}
+
+// A trip is one request's way to the upstream and back.
+type trip struct {
+	sent   atomic.Bool // some of the request may have reached the upstream
+	cancel context.CancelFunc
+}
+
+type tripKey struct{}
+
+func tripOf(ctx context.Context) *trip {
+	t, _ := ctx.Value(tripKey{}).(*trip)
+	return t
+}
+
+func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Given a context that cannot be cancelled, ReverseProxy would watch the
+	// client's connection in its place.
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+
+	t := &trip{cancel: cancel}
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { t.sent.Store(true) }}
+	if !isSafe(r.Method) {
+		// The transport asks for a second connection only if it wrote nothing to
+		// the first.
+		trace.GetConn = func(string) { t.sent.Store(false) }
+	}
+	ctx = httptrace.WithClientTrace(context.WithValue(ctx, tripKey{}, t), trace)
+	f.proxy.ServeHTTP(w, r.WithContext(ctx))
+}
+
+// answered sees the upstream's header before the client does.
+func (f *forwarder) answered(res *http.Response) error {
+	ctx := res.Request.Context()
+	for _, outcome := range res.Header.Values(outcomeHeader) {
+		switch strings.ToLower(outcome) {
+		case "not-done":
+			oncehttp.MarkNotDone(ctx)
+		case "in-doubt":
+			oncehttp.MarkInDoubt(ctx)
+		default:
+			f.log.WarnContext(ctx, "ignoring "+outcomeHeader+": it must be not-done or in-doubt", "value", outcome)
+		}
+	}
+	res.Header.Del(outcomeHeader)
+	if !isGuarded(ctx) {
+		cutOnDrain(ctx, tripOf(ctx).cancel)
+	}
+	return nil
+}
+
+// failed answers a request to which the upstream gave no response.
+func (f *forwarder) failed(w http.ResponseWriter, r *http.Request, err error) {
+	ctx := r.Context()
+	guarded, sent := isGuarded(ctx), tripOf(ctx).sent.Load()
+	if guarded || ctx.Err() == nil { // otherwise the client has merely left
+		// What net/http quotes in an error is bytes from the wire.
+		cause, _, _ := strings.Cut(err.Error(), ` "`)
+		f.log.WarnContext(ctx, "no answer from the upstream",
+			"method", r.Method, "path", r.URL.EscapedPath(), "sent", sent, "error", cause)
+	}
+	switch {
+	case guarded && sent:
+		oncehttp.MarkInDoubt(ctx) // the middleware answers, as it knows whether a retry can help
+	case guarded:
+		oncehttp.MarkNotDone(ctx)
+		problem.UpstreamUnreachable.Write(w)
+	case sent:
+		unguardedUnanswered(r.Method).Write(w)
+	default:
+		unguardedUnsent().Write(w)
+	}
+}
+
+func isGuarded(ctx context.Context) bool { return onceward.CallFrom(ctx) != nil }
+
+// isSafe reports whether net/http may repeat a request with this method. The
+// middleware refuses to guard these.
+func isSafe(method string) bool {
+	switch method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return true
+	default:
+		return false
+	}
+}

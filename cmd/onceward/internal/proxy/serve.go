@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/onceward/onceward"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// clientIdle outlasts the minute for which load balancers commonly reuse a
+	// connection.
+	clientIdle     = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// streamGrace is how long an unguarded response may flow during a drain.
+	streamGrace = 2 * time.Second
+)
+
+// Serve serves h, a handler from [New], until ctx ends. It then closes ln, waits
+// up to drain for running requests to finish and be stored, and shuts g down. It
+// returns nil unless ln failed or a guarded request was cut short.
+func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handler, drain time.Duration) error {
+	draining, startDrain := context.WithCancel(ctx)
+	defer startDrain()
+	// Ending base closes upgraded connections, which the server does not track.
+	base, endRequests := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), drainKey{}, draining))
+	defer endRequests()
+
+	log := g.Logger()
+	// There is no read or write timeout, as it would cut uploads and streams.
+	server := &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       clientIdle,
+		MaxHeaderBytes:    maxHeaderBytes,
+		BaseContext:       func(net.Listener) context.Context { return base },
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	served := make(chan error, 1)
+	go func() {
+		defer startDrain()
+		served <- server.Serve(ln)
+	}()
+	<-draining.Done()
+
+	log.InfoContext(base, "draining", "limit", drain)
+	limit, cancel := context.WithTimeout(base, drain)
+	defer cancel()
+	if server.Shutdown(limit) != nil {
+		log.WarnContext(base, "closing the connections that outlasted the drain")
+		_ = server.Close() // its error is the listener's, which is closed already
+	}
+	err := <-served
+	if errors.Is(err, http.ErrServerClosed) {
+		err = nil
+	}
+	return errors.Join(err, g.Shutdown(limit))
+}
+
+// drainKey finds, in a request's context, one that ends when the drain starts.
+type drainKey struct{}
+
+// cutOnDrain calls cut once a response has flowed for streamGrace during a drain,
+// so that one with no end does not hold it up. ctx is the request's.
+func cutOnDrain(ctx context.Context, cut func()) {
+	draining, ok := ctx.Value(drainKey{}).(context.Context)
+	if !ok {
+		return
+	}
+	stop := context.AfterFunc(draining, func() {
+		select {
+		case <-time.After(streamGrace):
+			cut()
+		case <-ctx.Done():
+		}
+	})
+	context.AfterFunc(ctx, func() { stop() })
+}
