@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -113,6 +114,8 @@ func (b *Batcher[T]) runAlone(ctx context.Context, op T) error {
 func (b *Batcher[T]) drain(ctx context.Context, ws []*waiter[T]) {
 	for ws != nil {
 		b.runShared(ctx, ws)
+		// Callers that come straight back then join the next batch, not the one after.
+		runtime.Gosched()
 		ctx, ws = b.next()
 	}
 }

@@ -10,9 +10,10 @@ import (
 	"fmt"
 	"path/filepath"
 
+	_ "modernc.org/sqlite" // registers the driver
+
 	"github.com/onceward/onceward/internal/sqlitebusy"
 	"github.com/onceward/onceward/store/sqlstore"
-	_ "modernc.org/sqlite" // registers the driver
 )
 
 const (

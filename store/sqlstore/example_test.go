@@ -5,9 +5,10 @@ import (
 	"database/sql"
 	"fmt"
 
+	_ "modernc.org/sqlite"
+
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/store/sqlstore"
-	_ "modernc.org/sqlite"
 )
 
 func ExampleNew() {

@@ -11,8 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/onceward/onceward"
 	_ "modernc.org/sqlite"
+
+	"github.com/onceward/onceward"
 )
 
 // open returns a store with no sweeper, so that the test is the only writer.
