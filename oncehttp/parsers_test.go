@@ -1,0 +1,39 @@
+package oncehttp
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func FuzzParseKey(f *testing.F) {
+	for _, seed := range []string{"abc", `"abc"`, `"a\"b\\"`, `"a`, `"a\`, `"a\"`, `"`, `""`, "é", " a "} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		key, err := parseKey(value)
+		if err != nil {
+			return
+		}
+		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key) + `"`
+		if again, err := parseKey(quoted); err != nil || again != key {
+			t.Errorf("%q gave %q, but quoted gave %q, %v", value, key, again, err)
+		}
+		if client, caller := SplitKey(JoinKey(key, "ann")); client != key || caller == "" {
+			t.Errorf("%q split into %q and %q", key, client, caller)
+		}
+	})
+}
+
+func FuzzDecodeResponse(f *testing.F) {
+	f.Add((&response{status: 201, header: []field{{name: "Location", values: []string{"/1"}}}, body: []byte("ok")}).encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		first, err := decodeResponse(data)
+		if err != nil {
+			return
+		}
+		if again, err := decodeResponse(first.encode()); err != nil || !reflect.DeepEqual(first, again) {
+			t.Errorf("%+v came back as %+v, %v", first, again, err)
+		}
+	})
+}
