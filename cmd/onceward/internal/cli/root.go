@@ -67,6 +67,8 @@ The exit code is 0 for success, 1 for a failure and 2 for wrong usage.`,
 	root.SetVersionTemplate("onceward {{.Version}}\n")
 	root.AddCommand(
 		newProxyCommand(),
+		newKeysCommand(),
+		newDemoCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+)
+
+// keysStoreTimeout is long, since one page of a search may scan a large store.
+const keysStoreTimeout = time.Minute
+
+// keysOptions are the flags that the keys commands share.
+type keysOptions struct {
+	store  string
+	json   bool
+	scope  string
+	filter keys.Filter
+}
+
+func newKeysCommand() *cobra.Command {
+	o := &keysOptions{}
+	cmd := &cobra.Command{
+		Use:   "keys",
+		Short: "Inspect keys, and resolve those in doubt",
+		Long: `Inspect the keys in a store, and resolve those in doubt. These commands are safe
+to use while the proxy runs.
+
+Only --store, --json and --dry-run are read from the environment, so that a
+forgotten variable cannot change which keys are shown or touched.`,
+		Example: `  onceward keys list --state in-doubt
+  onceward keys get order-42
+  onceward keys resolve order-42 --did-not-happen`,
+	}
+	cmd.PersistentFlags().StringVar(&o.store, "store", defaultStore, "`URL` of the store, which must exist")
+	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print a JSON array, for scripts")
+	for _, sub := range []*cobra.Command{
+		newKeysListCommand(o), newKeysGetCommand(o), newKeysForgetCommand(o), newKeysResolveCommand(o),
+	} {
+		flags := sub.Flags()
+		flags.StringVar(&o.filter.Name, "name", "", "only keys stored under this `NAME`")
+		flags.StringVar(&o.filter.Caller, "caller", "", "only keys of the caller with this `ID`, as listed, or \"none\"")
+		flags.StringVar(&o.scope, "scope", "", "only keys of the caller whose scope header or cookie has this `VALUE`")
+		sub.MarkFlagsMutuallyExclusive("caller", "scope")
+		flags.VisitAll(func(f *pflag.Flag) {
+			if !slices.Contains([]string{"store", "json", "dry-run"}, f.Name) {
+				noEnv(sub, f.Name)
+			}
+		})
+		sub.ValidArgsFunction = cobra.NoFileCompletions
+		cmd.AddCommand(sub)
+	}
+	return cmd
+}
+
+var keyStates = []string{
+	string(onceward.StateRunning), string(onceward.StateInDoubt),
+	string(onceward.StateDone), string(onceward.StateDamaged),
+}
+
+// addRangeFlags adds the filters that pick many keys.
+func (o *keysOptions) addRangeFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.filter.Prefix, "prefix", "", "only keys that start with `TEXT`")
+	cmd.Flags().DurationVar(&o.filter.OlderThan, "older-than", 0, "only keys first used at least this long ago")
+}
+
+func (o *keysOptions) addStateFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&o.filter.State), "state", "", "only keys in this `STATE`: running, in-doubt, done or damaged")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(keyStates, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func (o *keysOptions) check(cmd *cobra.Command, args []string) error {
+	// An unset shell variable must not widen a selection.
+	for _, name := range []string{"name", "caller", "scope", "prefix", "state", "version"} {
+		if f := cmd.Flag(name); f != nil && f.Changed && f.Value.String() == "" {
+			return usageError("--%s is empty", name)
+		}
+	}
+	switch {
+	case slices.Contains(args, ""):
+		return usageError("a key is empty")
+	case o.filter.State != "" && !slices.Contains(keyStates, string(o.filter.State)):
+		return usageError("--state is %q: use running, in-doubt, done or damaged", o.filter.State)
+	case o.filter.OlderThan < 0:
+		return usageError("--older-than is negative")
+	default:
+		return nil
+	}
+}
+
+// run checks the shared flags, and calls fn with a Guard on the store.
+func (o *keysOptions) run(cmd *cobra.Command, args []string, fn func(*onceward.Guard) error) error {
+	if err := o.check(cmd, args); err != nil {
+		return err
+	}
+	if o.scope != "" {
+		o.filter.Caller = keys.CallerOf(o.scope)
+	}
+	store, err := storeurl.Open(cmd.Context(), o.store, false)
+	if errors.Is(err, storeurl.ErrInvalid) {
+		return usageError("--store: %w", err)
+	}
+	if err != nil {
+		return err
+	}
+	g, err := onceward.New(store, onceward.Logger(nil), onceward.StoreTimeout(keysStoreTimeout))
+	if err == nil {
+		err = fn(g)
+	}
+	return errors.Join(err, store.Close())
+}

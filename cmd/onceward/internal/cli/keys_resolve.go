@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+)
+
+// verdictOptions are the flags that say what became of a key.
+type verdictOptions struct {
+	happened, didNotHappen bool
+	status                 int
+	headers                []string
+	body, bodyFile, result string
+}
+
+func newKeysResolveCommand(shared *keysOptions) *cobra.Command {
+	o, v := &changeOptions{keysOptions: shared}, &verdictOptions{}
+	cmd := &cobra.Command{
+		Use:   "resolve {KEY... | --all} {--happened | --did-not-happen}",
+		Short: "Say what became of keys in doubt",
+		Long: `Say what became of keys in doubt, after you have looked in the system that does
+the work.
+
+With --did-not-happen, the next retry runs. Use it only once the first attempt
+can no longer finish. With --happened, retries get the response that you give,
+or for a Go function its result.`,
+		Example: `  onceward keys resolve order-42 --did-not-happen
+  onceward keys resolve order-42 --happened --status 201 --body '{"id":7}'
+  onceward keys resolve inv-9 --name charge --happened --result '"ch_123"'
+  onceward keys resolve --all --older-than 1h --did-not-happen --dry-run`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			change, err := v.change(cmd)
+			if err != nil {
+				return err
+			}
+			if o.all {
+				o.filter.State = onceward.StateInDoubt
+			}
+			return o.change(cmd, args, change, "resolved")
+		},
+	}
+	o.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&v.didNotHappen, "did-not-happen", false, "the action did not take place: the next retry runs")
+	flags.BoolVar(&v.happened, "happened", false, "the action took place: retries get --status and --body, or --result")
+	flags.IntVar(&v.status, "status", 0, "HTTP status `CODE` of the response")
+	flags.StringArrayVar(&v.headers, "header", nil, "header of the response, as `'NAME: VALUE'`; can be repeated")
+	flags.StringVar(&v.body, "body", "", "`TEXT` of the response's body")
+	flags.StringVar(&v.bodyFile, "body-file", "", "`FILE` with the response's body; - is standard input")
+	flags.StringVar(&v.result, "result", "", "result of a Go function, as `JSON`")
+	cmd.MarkFlagsMutuallyExclusive("body", "body-file")
+	return cmd
+}
+
+func (v *verdictOptions) change(cmd *cobra.Command) (keys.Change, error) {
+	given := cmd.Flags().Changed
+	response := given("status") || given("header") || given("body") || given("body-file")
+	switch {
+	case v.happened == v.didNotHappen:
+		return nil, usageError("give either --happened or --did-not-happen")
+	case v.didNotHappen && (response || given("result")):
+		return nil, usageError("--did-not-happen takes no response or result")
+	case v.didNotHappen:
+		return keys.DidNotHappen(), nil
+	case response && given("result"):
+		return nil, usageError("--result is for a function, and does not go with --status, --header or a body")
+	case given("result"):
+		change, err := keys.Returned([]byte(v.result))
+		if err != nil {
+			return nil, usageError("--result: %w", err)
+		}
+		return change, nil
+	case given("status"):
+		return v.response(cmd)
+	default:
+		return nil, usageError("--happened needs --status for an HTTP request, or --result for a function")
+	}
+}
+
+func (v *verdictOptions) response(cmd *cobra.Command) (keys.Change, error) {
+	header := http.Header{}
+	for _, line := range v.headers {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok {
+			return nil, usageError("--header %q: write it as 'NAME: VALUE'", line)
+		}
+		header.Add(name, strings.Trim(value, " \t"))
+	}
+	body := []byte(v.body)
+	if cmd.Flags().Changed("body-file") {
+		var err error
+		if body, err = readBody(v.bodyFile, cmd.InOrStdin()); err != nil {
+			return nil, fmt.Errorf("--body-file: %w", err)
+		}
+	}
+	change, err := keys.Responded(v.status, header, body)
+	if err != nil {
+		return nil, usageError("%w", err)
+	}
+	return change, nil
+}
+
+func readBody(path string, stdin io.Reader) ([]byte, error) {
+	source := stdin
+	if path != "-" {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer f.Close()
+		source = f
+	}
+	body, err := io.ReadAll(io.LimitReader(source, onceward.MaxResult+1))
+	if len(body) > onceward.MaxResult {
+		return nil, fmt.Errorf("the body is over the limit of %d MiB", onceward.MaxResult>>20)
+	}
+	return body, err
+}

@@ -1,0 +1,84 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
+	"github.com/onceward/onceward/store/sqlitestore"
+)
+
+const patience = 10 * time.Second
+
+// A stage owns the servers and files of one demo.
+type stage struct{ undo []func() error }
+
+// withStage calls fn, and then stops and removes all that it set up.
+func withStage(fn func(*stage) error) error {
+	s := &stage{}
+	err := fn(s)
+	for _, undo := range slices.Backward(s.undo) {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+// start runs serve on a free loopback port. It must return once its context ends.
+func (s *stage) start(serve func(context.Context, net.Listener) error) (*url.URL, error) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	served := make(chan error, 1)
+	go func() { served <- serve(ctx, ln) }()
+	s.undo = append(s.undo, func() error {
+		stop()
+		return <-served
+	})
+	return &url.URL{Scheme: "http", Host: ln.Addr().String()}, nil
+}
+
+func (s *stage) startHandler(h http.Handler) (*url.URL, error) {
+	return s.start(func(ctx context.Context, ln net.Listener) error {
+		server := &http.Server{Handler: h, ReadHeaderTimeout: patience}
+		context.AfterFunc(ctx, func() { _ = server.Close() }) // Serve reports what matters
+		if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+}
+
+// startProxy runs the real proxy on a new SQLite file.
+func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (front *url.URL, file string, err error) {
+	dir, err := os.MkdirTemp("", "onceward-demo-")
+	if err != nil {
+		return nil, "", err
+	}
+	s.undo = append(s.undo, func() error { return os.RemoveAll(dir) })
+	file = filepath.Join(dir, "keys.db")
+	store, err := sqlitestore.Open(ctx, file)
+	if err != nil {
+		return nil, "", err
+	}
+	s.undo = append(s.undo, store.Close)
+	g, err := onceward.New(store, onceward.Logger(nil))
+	if err != nil {
+		return nil, "", err
+	}
+	h, err := proxy.New(g, proxy.Config{Upstream: upstream})
+	if err != nil {
+		return nil, "", err
+	}
+	front, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, h, patience) })
+	return front, file, err
+}

@@ -1,0 +1,99 @@
+package keys
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/oncehttp"
+)
+
+// Reasons for which a verdict does not suit a record. Stored all the same, it
+// would turn every retry into an error.
+var (
+	ErrNeedsResponse = errors.New("the record is of an HTTP request, and needs a response")
+	ErrNeedsResult   = errors.New("the record is of a function call, and needs a result")
+)
+
+// A Change is something that an operator does to a record.
+type Change interface {
+	// Check returns the reason, if any, for which Apply would refuse r as it was
+	// read.
+	Check(r Record) error
+	// Apply changes r, and no later record of its key.
+	Apply(ctx context.Context, g *onceward.Guard, r Record) error
+}
+
+// Forget is the [Change] that removes a record, so that its key can run again.
+type Forget struct{}
+
+// Check implements [Change].
+func (Forget) Check(r Record) error {
+	if r.State == onceward.StateRunning {
+		return errors.New("it is still running")
+	}
+	return nil
+}
+
+// Apply implements [Change].
+func (f Forget) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
+	if err := f.Check(r); err != nil {
+		return err
+	}
+	return g.Forget(ctx, r.Entry)
+}
+
+type resolution struct {
+	verdict          onceward.Verdict
+	response, result bool // which of them the verdict holds, if either
+}
+
+// DidNotHappen resolves a record of either sort, so that its key can run again.
+func DidNotHappen() Change { return resolution{verdict: onceward.DidNotHappen()} }
+
+// Responded resolves an HTTP record with the response that retries get. A JSON
+// body with no Content-Type is given application/json.
+func Responded(status int, header http.Header, body []byte) (Change, error) {
+	if _, typed := header["Content-Type"]; !typed && json.Valid(body) {
+		if header = header.Clone(); header == nil {
+			header = http.Header{}
+		}
+		header.Set("Content-Type", "application/json")
+	}
+	verdict, err := oncehttp.Happened(status, header, body)
+	if err != nil {
+		return nil, err
+	}
+	return resolution{verdict: verdict, response: true}, nil
+}
+
+// Returned resolves a function's record with the JSON that replays decode.
+func Returned(result []byte) (Change, error) {
+	if err := json.Unmarshal(result, new(json.RawMessage)); err != nil {
+		return nil, fmt.Errorf("the result is not JSON: %w", err)
+	}
+	return resolution{verdict: onceward.Happened(onceward.Encoded(result)), result: true}, nil
+}
+
+func (v resolution) Check(r Record) error {
+	switch {
+	case r.State != onceward.StateInDoubt:
+		return fmt.Errorf("it is %s, and only a key in doubt can be resolved", r.State)
+	case v.result && r.IsHTTP():
+		return ErrNeedsResponse
+	case v.response && !r.IsHTTP():
+		return ErrNeedsResult
+	default:
+		return nil
+	}
+}
+
+func (v resolution) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
+	if err := v.Check(r); err != nil {
+		return err
+	}
+	return g.Resolve(ctx, r.Entry, v.verdict)
+}

@@ -1,0 +1,97 @@
+package keys
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/oncehttp"
+)
+
+// A View is a record as JSON. Scripts rely on its names: fields may be added,
+// and never renamed. A …Base64 field is set only where its partner is not valid
+// UTF-8, and holds the exact bytes.
+type View struct {
+	Key        string `json:"key"`
+	KeyBase64  string `json:"key_base64,omitempty"`
+	Name       string `json:"name"`
+	NameBase64 string `json:"name_base64,omitempty"`
+	Caller     string `json:"caller,omitempty"`
+	State      string `json:"state"`
+	Version    string `json:"version"`
+	Attempt    int    `json:"attempt"`
+
+	AgeSeconds       float64  `json:"age_seconds"`
+	ExpiresInSeconds *float64 `json:"expires_in_seconds"` // nil is never
+
+	Method string `json:"method,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Note   string `json:"note,omitempty"` // of a function call
+	Reason string `json:"reason,omitempty"`
+
+	Status    int    `json:"status,omitempty"`
+	Error     string `json:"error,omitempty"`
+	ErrorCode string `json:"error_code,omitempty"`
+
+	Headers    http.Header `json:"headers,omitempty"`
+	Body       *string     `json:"body,omitempty"` // or a function's encoded result
+	BodyBase64 string      `json:"body_base64,omitempty"`
+}
+
+// View describes r. Stored headers and bodies may hold customers' data, and are
+// left out unless withBody is set.
+func (r Record) View(withBody bool) View {
+	v := View{
+		Key: r.ClientKey, KeyBase64: Exact(r.ClientKey),
+		Name: r.Name, NameBase64: Exact(r.Name),
+		Caller: r.Caller, State: string(r.State), Version: FormatVersion(r.Version),
+		Attempt: r.Attempt, AgeSeconds: seconds(r.Age),
+		Method: r.Method, Path: r.Path, Reason: r.Reason,
+	}
+	if r.ExpiresIn > 0 {
+		v.ExpiresInSeconds = new(seconds(r.ExpiresIn))
+	}
+	if !r.IsHTTP() {
+		v.Note = r.Note
+	}
+	switch {
+	case r.Err != nil:
+		v.setError(r.Err)
+	case r.State != onceward.StateDone:
+	case r.IsHTTP():
+		v.setResponse(r.Result, withBody)
+	case withBody:
+		v.setBody(r.Result)
+	}
+	return v
+}
+
+func (v *View) setError(err error) {
+	v.Error = err.Error()
+	if permanent, ok := errors.AsType[*onceward.PermanentError](err); ok {
+		v.Error, v.ErrorCode = permanent.Message, permanent.Code
+	}
+}
+
+func (v *View) setResponse(result []byte, withBody bool) {
+	resp, err := oncehttp.ParseResponse(result)
+	if err != nil {
+		v.setError(err)
+		return
+	}
+	v.Status = resp.Status
+	if resp.NotKept {
+		v.Error = "the response was too large to keep"
+	} else if withBody {
+		v.Headers = resp.Header
+		v.setBody(resp.Body)
+	}
+}
+
+func (v *View) setBody(body []byte) {
+	v.Body = new(string(body))
+	v.BodyBase64 = Exact(*v.Body)
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
