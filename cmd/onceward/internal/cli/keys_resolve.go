@@ -115,7 +115,7 @@ func readBody(path string, stdin io.Reader) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		defer f.Close()
+		defer func() { _ = f.Close() }()
 		source = f
 	}
 	body, err := io.ReadAll(io.LimitReader(source, onceward.MaxResult+1))

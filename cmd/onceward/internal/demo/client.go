@@ -81,7 +81,7 @@ func exchange(client *http.Client, req *http.Request, status int, answer any) er
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != status {
 		return fmt.Errorf("the answer was %s", resp.Status)
 	}
