@@ -198,7 +198,8 @@ func (x *exchange) explain(err error, digests []byte) problem.Problem {
 	if !ok {
 		return problem.StoreUnavailable // the request's context had ended
 	}
-	switch refusal.Reason { //nolint:errorlint // the reason is a bare sentinel; its cause must not match
+	//nolint:errorlint // the reason is a bare sentinel; its cause must not match
+	switch refusal.Reason {
 	case onceward.ErrMismatch:
 		if sameRequest(refusal.Fingerprint, digests) {
 			return problem.CallerChanged

@@ -96,7 +96,7 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 // broken connection if its response has begun.
 func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder, reason string) {
 	status := http.StatusBadGateway
-	if ctx.Err() == context.DeadlineExceeded { //nolint:errorlint // Err returns it bare
+	if ctx.Err() == context.DeadlineExceeded {
 		status, reason = http.StatusGatewayTimeout, "the request timed out"
 	}
 	call.Doubt(reason)

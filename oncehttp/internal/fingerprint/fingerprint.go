@@ -48,7 +48,8 @@ var pool = sync.Pool{New: func() any { return new(scratch) }}
 func Request(r *http.Request, body []byte) [32]byte {
 	s := pool.Get().(*scratch)
 
-	b := append(s.buf[:0], version)
+	b := s.buf[:0]
+	b = append(b, version)
 	b = appendString(b, r.Method)
 	b = appendHost(b, r)
 	b = appendString(b, target(r))
