@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
+
 	"github.com/onceward/onceward/test/harness"
 )
 
@@ -70,7 +71,7 @@ func TestWebSocketOutlivesTheTimeoutAndDoesNotHoldUpADrain(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
-	conn, _, err := websocket.Dial(ctx, proxy.URL, nil) //nolint:bodyclose // the library owns it
+	conn, _, err := websocket.Dial(ctx, proxy.URL, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -40,7 +40,7 @@ func (p *Proxy) Send(method, target, body string, header ...string) Answer {
 	if err != nil {
 		return Answer{Err: err}
 	}
-	defer res.Body.Close()
+	defer func() { _ = res.Body.Close() }()
 	got, err := io.ReadAll(res.Body)
 	if err != nil {
 		return Answer{Err: err}

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/spf13/cobra"
+
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 	"github.com/onceward/onceward/store/memstore"
-	"github.com/spf13/cobra"
 )
 
 func newProxyCommand() *cobra.Command {

@@ -3,8 +3,9 @@ package cli
 import (
 	"time"
 
-	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/spf13/cobra"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 )
 
 // proxyFlags is the proxy's command line.

@@ -49,7 +49,7 @@ func TestUpstreamThatOffersHTTP2IsSpokenToInHTTP1(t *testing.T) {
 
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.upstream.URL, nil)
 	check(t, err)
-	read(transport.RoundTrip(req)).want(t, 200, "HTTP/1.1") //nolint:bodyclose // read closes it
+	read(transport.RoundTrip(req)).want(t, 200, "HTTP/1.1")
 }
 
 func TestIdleConnectionIsDroppedBeforeTheUpstreamDropsIt(t *testing.T) {
@@ -145,7 +145,7 @@ func TestClientThatHangsUpGetsItsResponseOnRetry(t *testing.T) {
 		<-left
 		say(w, "done")
 	})
-	first := read(r.open(ctx, http.MethodPost, "/orders", "", "Idempotency-Key", "k")) //nolint:bodyclose // read closes it
+	first := read(r.open(ctx, http.MethodPost, "/orders", "", "Idempotency-Key", "k"))
 	if first.err == nil {
 		t.Error("the client did not hang up")
 	}

@@ -167,7 +167,7 @@ func TestUnguardedTrafficStreamsFreeOfTheLimits(t *testing.T) {
 		receive(t, seen)
 		say(w, fmt.Sprint(n))
 	})
-	res, err := r.open(t.Context(), http.MethodPost, "/", strings.Repeat("x", 1<<20)) //nolint:bodyclose // read closes it
+	res, err := r.open(t.Context(), http.MethodPost, "/", strings.Repeat("x", 1<<20))
 	check(t, err)
 	_, err = io.ReadFull(res.Body, make([]byte, len("first")))
 	close(seen)

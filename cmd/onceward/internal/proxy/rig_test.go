@@ -100,7 +100,7 @@ func (r *rig) open(ctx context.Context, method, target, body string, header ...s
 }
 
 func (r *rig) do(method, target, body string, header ...string) answer {
-	return read(r.open(r.t.Context(), method, target, body, header...)) //nolint:bodyclose // read closes it
+	return read(r.open(r.t.Context(), method, target, body, header...))
 }
 
 func (r *rig) post(key string, header ...string) answer {
@@ -114,7 +114,7 @@ func (r *rig) raw(line string) answer {
 	defer conn.Close()
 	_, err = io.WriteString(conn, line+" HTTP/1.1\r\nHost: shop.test\r\n\r\n")
 	check(r.t, err)
-	return read(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // read closes it
+	return read(http.ReadResponse(bufio.NewReader(conn), nil))
 }
 
 func read(res *http.Response, err error) answer {
