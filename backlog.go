@@ -72,8 +72,12 @@ func (b *backlog) put(w closing) bool {
 	b.owed[w.id()][w.owner] = w
 	b.size.Add(1)
 	if !b.draining {
-		b.draining = b.guard.enter(true)
-		b.drained.Go(b.drain)
+		token := newVersion()
+		b.draining = b.guard.enter(token, true)
+		b.drained.Go(func() {
+			defer b.guard.leave(token)
+			b.drain()
+		})
 	}
 	return true
 }
@@ -126,7 +130,6 @@ func (b *backlog) find(i id) (w closing, found bool) {
 }
 
 func (b *backlog) drain() {
-	defer b.guard.leave()
 	for failures := 0; ; {
 		batch := b.next()
 		if len(batch) == 0 {

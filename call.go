@@ -18,6 +18,7 @@ type Call struct {
 	id
 	guard    *Guard
 	settings settings
+	flags    flags
 	start    time.Time
 	outer    *Call // the call whose work made this one
 
@@ -187,11 +188,11 @@ func (c *Call) end(env envelope, how Kind, err error) {
 		return
 	}
 	g := c.guard
-	defer g.leave()
+	defer g.leave(c.owner)
 	defer c.cancel(nil)
 	ctx := context.WithoutCancel(c.Context())
 	if c.unguarded != nil {
-		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, errors.Join(c.unguarded, err)))
+		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, c.unguarded))
 		return
 	}
 	c.stopRenewing()

@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/onceward/onceward/internal/value"
@@ -32,7 +33,10 @@ func (s *settings) resultCodec() Codec {
 	return s.codec
 }
 
-func (s *settings) encode(v any) ([]byte, error) { return s.resultCodec().Marshal(v) }
+// refuseToEncode is the encoder for a key whose result's format only its door knows.
+func refuseToEncode(any) ([]byte, error) {
+	return nil, errors.New("this key's results are not JSON, so give an Encoded one, or for a request use oncehttp.Happened")
+}
 
 // encodeResult fails unless the bytes decode to the same value.
 func encodeResult[T any](codec Codec, result T) (data []byte, err error) {

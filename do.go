@@ -23,6 +23,9 @@ func Do[T any](ctx context.Context, g *Guard, name, key string,
 func do[T any](ctx context.Context, c *Call, fn func(context.Context) (T, error)) (T, error) {
 	var zero T
 	codec := c.settings.resultCodec()
+	if c.settings.codec == nil {
+		c.flags = flagJSON
+	}
 	report, _ := ctx.Value(replayKey{}).(*replayReport)
 	if report != nil && report.outer == CallFrom(ctx) {
 		defer func() { report.replayed.Store(c.replayed) }()

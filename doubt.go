@@ -100,10 +100,5 @@ func (c *Call) reconcile(doubted Entry, encode func(any) ([]byte, error)) error 
 		return nil
 	}
 	c.earlierDoubt = ""
-	if err := context.Cause(c.Context()); err != nil {
-		refusal := c.refuse(ErrUnavailable, doubted.Age, err)
-		c.end(c.undo(), KindRefused, refusal)
-		return refusal
-	}
 	return nil
 }

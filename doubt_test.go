@@ -44,7 +44,7 @@ func TestFailedTakeoverReturnsToDoubt(t *testing.T) {
 		if _, ran, _ := call(t.Context(), g, 0, onceward.NotDone(errBoom), rerun); !ran {
 			t.Fatal("Rerun did not run")
 		}
-		if e := wantState(t, g, onceward.StateInDoubt); e.Attempt != 2 || e.Reason != "test" {
+		if e := wantState(t, g, onceward.StateInDoubt); e.Attempt != 2 || e.Reason != "the work could not tell its outcome" {
 			t.Errorf("entry %+v", e)
 		}
 		wantRun(t, g, 3, rerun)
@@ -163,5 +163,20 @@ func TestListShowsNoReleasedKeys(t *testing.T) {
 				t.Errorf("%+v listed %d, want %d", q, n, want)
 			}
 		}
+	})
+}
+
+func TestDoorsKeyTakesOnlyAnEncodedResult(t *testing.T) {
+	bubble(t, func(t *testing.T, store onceward.Store) {
+		g := newGuard(t, store)
+		begin(t, g).Doubt("test")
+		doubted := wantState(t, g, onceward.StateInDoubt)
+		if g.Resolve(t.Context(), doubted, onceward.Happened(7)) == nil {
+			t.Fatal("JSON was stored where a door expects its own format")
+		}
+		if err := g.Resolve(t.Context(), doubted, onceward.Happened(onceward.Encoded("7"))); err != nil {
+			t.Fatal(err)
+		}
+		wantReplay(t, g, 7)
 	})
 }

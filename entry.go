@@ -36,6 +36,9 @@ type Entry struct {
 	Note        string
 	// Reason says why the key is in doubt.
 	Reason string
+	// JSON says that the result is, or will be, JSON: the call is a function's,
+	// with the default codec.
+	JSON bool
 	// Result is the encoded result of a key that is done.
 	Result []byte
 	// Err is what a call would get in place of a result: a [*PermanentError], or
@@ -96,7 +99,7 @@ func newEntry(rec Record) Entry {
 		return e
 	}
 	e.Version, e.Attempt, e.Age = rec.Version, env.attempt, env.elapsed+rec.Age
-	e.Fingerprint, e.Note = env.fingerprint, env.note
+	e.Fingerprint, e.Note, e.JSON = env.fingerprint, env.note, env.flags&flagJSON != 0
 	if rec.TTL > 0 {
 		e.ExpiresIn = max(rec.TTL-rec.Age, 1)
 	}

@@ -3,10 +3,12 @@ package onceward
 // A record's Data, format 1. Numbers are unsigned varints, durations are in
 // nanoseconds, and a string is its length and then its bytes.
 //
-//	┌────────┬──────┬─────────┬─────────┬─────────────┬──────┬─────┬─────────┐
-//	│ format │ kind │ attempt │ elapsed │ fingerprint │ note │  …  │ CRC-32C │
-//	│ 1 byte │ 1    │ number  │ number  │ string      │ str. │     │ 4, LE   │
-//	└────────┴──────┴─────────┴─────────┴─────────────┴──────┴─────┴─────────┘
+//	┌────────┬──────┬───────┬─────────┬─────────┬─────────────┬──────┬───┬─────────┐
+//	│ format │ kind │ flags │ attempt │ elapsed │ fingerprint │ note │ … │ CRC-32C │
+//	│ 1 byte │ 1    │ 1     │ number  │ number  │ string      │ str. │   │ 4, LE   │
+//	└────────┴──────┴───────┴─────────┴─────────┴─────────────┴──────┴───┴─────────┘
+//
+//	flags         1: the result is, or will be, JSON
 //
 //	kind          … is
 //	running       owner (8 bytes, LE), lease, TTL of the result to come
@@ -48,9 +50,17 @@ const (
 	kindReleased
 )
 
+type flags byte
+
+const (
+	flagJSON flags = 1 << iota
+	firstUnknownFlag
+)
+
 // An envelope is the Guard's view of a record.
 type envelope struct {
 	kind        kind
+	flags       flags
 	attempt     int
 	elapsed     time.Duration // from the first claim to this write; with Record.Age, needs no wall clock
 	fingerprint []byte
@@ -70,7 +80,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func (e *envelope) encode() []byte {
 	b := make([]byte, 0, 48+len(e.fingerprint)+len(e.note)+len(e.reason)+len(e.result))
-	b = append(b, envelopeFormat, byte(e.kind))
+	b = append(b, envelopeFormat, byte(e.kind), byte(e.flags))
 	b = wire.AppendInt(b, e.attempt)
 	b = wire.AppendInt(b, e.elapsed)
 	b = wire.AppendString(b, e.fingerprint)
@@ -104,12 +114,16 @@ func decodeEnvelope(data []byte) (envelope, error) {
 		return envelope{}, fmt.Errorf("it has format %d, and this release reads up to %d", data[0], envelopeFormat)
 	}
 	end := len(data) - crc32.Size
-	if end < 2 || data[0] == 0 || crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+	if end < 3 || data[0] == 0 || crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
 		return envelope{}, errors.New("its checksum is wrong")
 	}
-	r := wire.NewReader(data[2:end])
+	if flags(data[2]) >= firstUnknownFlag {
+		return envelope{}, fmt.Errorf("it has flags %#x, which this release does not know", data[2])
+	}
+	r := wire.NewReader(data[3:end])
 	e := envelope{
 		kind:        kind(data[1]),
+		flags:       flags(data[2]),
 		attempt:     int(r.Int()),
 		elapsed:     time.Duration(r.Int()),
 		fingerprint: r.Bytes(),

@@ -30,7 +30,7 @@ const (
 	KindInDoubt   Kind = "in-doubt"  // the work ended, and nobody knows its effect
 	KindReplayed  Kind = "replayed"  // the stored outcome was returned
 	KindRefused   Kind = "refused"   // Err is the *RefusedError
-	KindUnguarded Kind = "unguarded" // the work ran without the store, under FailOpen
+	KindUnguarded Kind = "unguarded" // the work ran under FailOpen; Err is the store's fault
 )
 
 // What else can happen to a key.
@@ -79,7 +79,7 @@ func (g *Guard) emit(ctx context.Context, start time.Time, e Event) {
 		e.Duration = time.Since(start)
 	}
 	for _, observe := range g.observers {
-		observe(ctx, e)
+		g.tell(ctx, observe, e)
 	}
 	if !logged {
 		return
@@ -91,10 +91,21 @@ func (g *Guard) emit(ctx context.Context, start time.Time, e Event) {
 	if e.Duration > 0 {
 		attrs = append(attrs, slog.Duration("duration", e.Duration))
 	}
-	if e.Err != nil {
+	// The work's own errors go to its caller, and can hold its arguments.
+	if e.Err != nil && (e.Kind == KindRefused || e.Kind == KindUnguarded || !e.Kind.EndsCall()) {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))
 	}
 	logger.LogAttrs(ctx, level, "onceward: "+string(e.Kind), attrs...)
+}
+
+// tell keeps an observer's panic from stranding a claim.
+func (g *Guard) tell(ctx context.Context, observe func(context.Context, Event), e Event) {
+	defer func() {
+		if p := recover(); p != nil {
+			g.Logger().ErrorContext(ctx, "onceward: an observer panicked", "panic", p)
+		}
+	}()
+	observe(ctx, e)
 }
 
 func (i id) event(k Kind, attempt int, err error) Event {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -289,5 +290,69 @@ func TestEachCallEndsWithOneEvent(t *testing.T) {
 		if want := []onceward.Kind{"released", "in-doubt", "refused", "ran", "replayed"}; !slices.Equal(ends, want) {
 			t.Errorf("events %v, want %v", ends, want)
 		}
+	})
+}
+
+// writesRefused is a store that is locked or full, and can still be read.
+type writesRefused struct {
+	onceward.Store
+	on atomic.Bool
+}
+
+func (s *writesRefused) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
+	if s.on.Load() {
+		return onceward.Record{}, onceward.NotDone(errCut)
+	}
+	return s.Store.Swap(ctx, old, rec)
+}
+
+func TestReplayNeedsNoWrite(t *testing.T) {
+	bubble(t, func(t *testing.T, store onceward.Store) {
+		locked := &writesRefused{Store: store}
+		g := newGuard(t, locked, onceward.FailOpen())
+		wantRun(t, g, 1)
+		locked.on.Store(true)
+		wantReplay(t, g, 1)
+	})
+}
+
+func TestWaiterKnowsWhatItsOwnProcessHolds(t *testing.T) {
+	for _, work := range []time.Duration{time.Second, time.Minute} { // it ends before and after the lease lapses
+		bubble(t, func(t *testing.T, store onceward.Store) {
+			locked := &writesRefused{Store: store}
+			g := newGuard(t, locked)
+			owner := begin(t, g)
+			time.AfterFunc(time.Millisecond, func() { locked.on.Store(true) })
+			time.AfterFunc(work, func() { owner.Complete([]byte("1")) })
+			if _, ran, err := call(t.Context(), g, 2, nil); ran || !errors.Is(err, onceward.ErrUnavailable) {
+				t.Errorf("ran %v, error %v; want ErrUnavailable, and no false doubt", ran, err)
+			}
+			locked.on.Store(false)
+			wantReplay(t, g, 1, rerun)
+		})
+	}
+}
+
+func TestWorkNeverStartsUnderAnEndedContext(t *testing.T) {
+	bubble(t, func(t *testing.T, store onceward.Store) {
+		link := &faultyLink{Store: store}
+		g := newGuard(t, link)
+		ctx, cancel := context.WithCancel(t.Context())
+		link.onNextSwap(func(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
+			defer cancel()
+			return store.Swap(ctx, old, rec)
+		})
+		if _, ran, err := call(ctx, g, 0, context.Canceled); ran || !errors.Is(err, context.Canceled) {
+			t.Errorf("ran %v, error %v", ran, err)
+		}
+		wantRun(t, g, 1)
+	})
+}
+
+func TestPanickingObserverStrandsNothing(t *testing.T) {
+	bubble(t, func(t *testing.T, store onceward.Store) {
+		g := newGuard(t, store, onceward.Observe(func(context.Context, onceward.Event) { panic("oops") }))
+		leaveInDoubt(t, g)
+		wantRun(t, g, 1, rerun)
 	})
 }

@@ -42,9 +42,9 @@ type Guard struct {
 	backlog backlog
 
 	mu      sync.Mutex
-	active  int           // calls and background goroutines under way; under mu
-	closing bool          // under mu
-	idle    chan struct{} // closed once closing is set and active is zero
+	active  map[uint64]struct{} // the calls under way, by owner, and the backlog's goroutine; under mu
+	closing bool                // under mu
+	idle    chan struct{}       // closed once closing is set and active is empty
 }
 
 // New returns a Guard that keeps its records in store.
@@ -53,9 +53,10 @@ func New(store Store, opts ...Option) (*Guard, error) {
 		return nil, errors.New("onceward: the store is nil")
 	}
 	g := &Guard{
-		store: timedStore{store: store, timeout: defaultStoreTimeout},
-		lease: defaultLease,
-		idle:  make(chan struct{}),
+		store:  timedStore{store: store, timeout: defaultStoreTimeout},
+		lease:  defaultLease,
+		active: map[uint64]struct{}{},
+		idle:   make(chan struct{}),
 	}
 	g.backlog.init(g)
 	for _, opt := range opts {
@@ -86,11 +87,11 @@ func (g *Guard) Logger() *slog.Logger {
 // context's error. Keys that were left unrecorded turn to doubt.
 func (g *Guard) Shutdown(ctx context.Context) error {
 	g.mu.Lock()
-	if !g.closing && g.active == 0 {
+	if !g.closing && len(g.active) == 0 {
 		close(g.idle)
 	}
 	g.closing = true
-	quiet := g.active == 0
+	quiet := len(g.active) == 0
 	g.mu.Unlock()
 	if quiet {
 		return nil
@@ -106,21 +107,28 @@ func (g *Guard) Shutdown(ctx context.Context) error {
 }
 
 // enter admits a call, or with nested set a part of one that was admitted.
-func (g *Guard) enter(nested bool) bool {
+func (g *Guard) enter(owner uint64, nested bool) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.closing && (!nested || g.active == 0) {
+	if g.closing && (!nested || len(g.active) == 0) {
 		return false
 	}
-	g.active++
+	g.active[owner] = struct{}{}
 	return true
 }
 
-func (g *Guard) leave() {
+func (g *Guard) isActive(owner uint64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.active--
-	if g.closing && g.active == 0 {
+	_, ok := g.active[owner]
+	return ok
+}
+
+func (g *Guard) leave(owner uint64) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.active, owner)
+	if g.closing && len(g.active) == 0 {
 		close(g.idle)
 	}
 }

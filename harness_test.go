@@ -138,5 +138,7 @@ func begin(t *testing.T, g *onceward.Guard, opts ...onceward.CallOption) *oncewa
 
 func leaveInDoubt(t *testing.T, g *onceward.Guard, opts ...onceward.CallOption) {
 	t.Helper()
-	begin(t, g, opts...).Doubt("test")
+	if _, ran, err := call(t.Context(), g, 0, onceward.InDoubt(errBoom), opts...); !ran {
+		t.Fatal(err)
+	}
 }

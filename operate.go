@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -78,8 +79,8 @@ func (g *Guard) Forget(ctx context.Context, e Entry) error {
 
 // Resolve clears the doubt that e describes. It returns [ErrChanged] if the key
 // has moved on since e was read, so a late or repeated command cannot touch a
-// later run. A result is encoded with the Guard's codec, and gets the TTL of the
-// call in doubt.
+// later run. A result gets the TTL of the call in doubt, and must be [Encoded]
+// unless [Entry.JSON] is set.
 func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
 	i := id{e.Name, e.Key}
 	if !v.known {
@@ -90,8 +91,12 @@ func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
 	}
 	end := envelope{kind: kindReleased}
 	if v.happened {
+		encode := refuseToEncode
+		if e.JSON {
+			encode = json.Marshal
+		}
 		var err error
-		if end, err = v.outcome(g.defaults.encode); err != nil {
+		if end, err = v.outcome(encode); err != nil {
 			return fmt.Errorf("onceward: %w", err)
 		}
 	}
@@ -105,7 +110,7 @@ func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
 		return i.changed(state)
 	}
 	end.attempt, end.elapsed = doubted.attempt, doubted.elapsed+stored.Age
-	end.fingerprint, end.note = doubted.fingerprint, doubted.note
+	end.flags, end.fingerprint, end.note = doubted.flags, doubted.fingerprint, doubted.note
 	rec := newRecord(i, &end, &settings{ttl: doubted.ttl})
 	if stored, err = g.store.swap(ctx, e.Version, rec); err != nil {
 		return storeFault(err)

@@ -1,6 +1,7 @@
 package onceward
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -39,7 +40,7 @@ func newRecord(i id, env *envelope, s *settings) Record {
 // record returns c's write, made at the given time, of an envelope.
 func (c *Call) record(env envelope, now time.Time) Record {
 	env.attempt, env.elapsed = c.attempt, now.Sub(c.origin)
-	env.fingerprint, env.note = c.settings.fingerprint, c.settings.note
+	env.flags, env.fingerprint, env.note = c.flags, c.settings.fingerprint, c.settings.note
 	return newRecord(c.id, &env, &c.settings)
 }
 
@@ -66,12 +67,10 @@ func (w closing) write(ctx context.Context, g *Guard) error {
 	for {
 		stored, err := g.store.swap(ctx, w.old, w.rec)
 		if err != nil {
-			if certainty, _ := judge(err); certainty == noEffect && w.old == 0 && w.kind == kindReleased {
-				return nil // a store with no room for this has none for a late claim either
-			}
 			return err
 		}
-		if stored.Version == w.rec.Version {
+		// An outcome holds its own timing, so equal data is an earlier try that landed.
+		if stored.Version == w.rec.Version || (w.kind != kindReleased && bytes.Equal(stored.Data, w.rec.Data)) {
 			g.waiters.wake(w.id())
 			return nil
 		}
@@ -81,7 +80,8 @@ func (w closing) write(ctx context.Context, g *Guard) error {
 			}
 			return nil
 		}
-		w.old = stored.Version
+		// A version that came back could let in a late write that expects it.
+		w.old, w.rec.Version = stored.Version, newVersion()
 	}
 }
 

@@ -56,7 +56,7 @@ func (x *exchange) bodyAsSent() ([]byte, error) {
 		return x.body, nil
 	case x.r.MultipartForm == nil && len(x.r.PostForm) > 0:
 		return []byte(x.r.PostForm.Encode()), nil
-	case x.r.MultipartForm != nil || x.r.ContentLength > 0:
+	case x.r.MultipartForm != nil || x.r.ContentLength > 0: // with no length, it cannot be told from an empty one
 		return nil, errBodyTaken
 	default:
 		return nil, nil

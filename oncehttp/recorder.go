@@ -17,11 +17,15 @@ const streamAfter = 32 << 10
 // and starts a stream to the client only if the handler flushes or writes much.
 // Like any ResponseWriter, it is used by one goroutine at a time.
 type recorder struct {
-	client http.ResponseWriter
-	limit  int64
-	header http.Header // the handler's, which starts as a copy of the client's
-	mark   atomic.Int32
-	hinted bool // a 1xx response was sent
+	client  http.ResponseWriter
+	limit   int64
+	header  http.Header // the handler's, which starts as a copy of the client's
+	mark    atomic.Int32
+	hinted  bool // a 1xx response was sent
+	flushed bool // by the handler
+	// unframed says that the client speaks HTTP/1.0, where a response of unknown
+	// length looks whole wherever it is cut.
+	unframed bool
 
 	// Fixed by the final WriteHeader.
 	status   int
@@ -35,8 +39,8 @@ type recorder struct {
 	stream  *stream // nil until it starts
 }
 
-func newRecorder(client http.ResponseWriter, limit int64) *recorder {
-	return &recorder{client: client, limit: limit, header: client.Header().Clone(), declared: -1}
+func newRecorder(client http.ResponseWriter, r *http.Request, limit int64) *recorder {
+	return &recorder{client: client, limit: limit, header: client.Header().Clone(), declared: -1, unframed: !r.ProtoAtLeast(1, 1)}
 }
 
 func (r *recorder) Header() http.Header { return r.header }
@@ -90,10 +94,10 @@ func (r *recorder) Write(p []byte) (int, error) {
 	case r.declared >= 0 && r.written+int64(len(p)) > r.declared:
 		return 0, http.ErrContentLength
 	}
-	if r.stream == nil && r.written+int64(len(p)) > min(streamAfter, r.limit) {
-		r.Flush()
+	if r.written += int64(len(p)); r.written > streamAfter || r.overflowed() {
+		r.flow()
 	}
-	if r.written += int64(len(p)); r.overflowed() {
+	if r.overflowed() {
 		r.body = nil
 	} else {
 		r.body = append(r.body, p...)
@@ -104,10 +108,17 @@ func (r *recorder) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Flush starts the stream, unless the header alone would be the whole response.
 func (r *recorder) Flush() {
 	r.WriteHeader(http.StatusOK)
-	if r.stream == nil && r.declared != 0 {
+	r.flushed = true
+	r.flow()
+}
+
+// flow starts the stream, unless the client could take a part for the whole and
+// there is room to hold it back.
+func (r *recorder) flow() {
+	looksWhole := r.declared == 0 || (r.declared < 0 && r.unframed)
+	if r.stream == nil && (!looksWhole || r.overflowed()) {
 		applyHeader(r.client.Header(), r.changes)
 		r.stream = startStream(r.client, r.status, r.body, r.declared, max(r.limit, streamAfter))
 	}

@@ -12,13 +12,19 @@ import (
 // run calls the handler under the claim, ends the claim, and only then lets the
 // client see the end of the response.
 func (x *exchange) run(call *onceward.Call) {
+	defer call.Doubt("a function given as an option panicked")
 	ctx := call.Context()
 	if deadline, ok := x.deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	rec := newRecorder(x.w, x.maxResponse)
+	if ctx.Err() != nil { // an outer deadline passed during the claim
+		call.Release()
+		x.refuse(problem.StoreUnavailable)
+		return
+	}
+	rec := newRecorder(x.w, x.r, x.maxResponse)
 	r := x.request(context.WithValue(ctx, markKey{}, &rec.mark))
 	narrowEncodings(r)
 
@@ -63,7 +69,7 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 	status, mark := rec.status, rec.mark.Load()
 	// A handler that stops because its context ended leaves no answer, an error, or
 	// a stream that only looks whole.
-	interrupted := ctx.Err() != nil && (silent || status >= 400 || (rec.stream != nil && rec.declared < 0))
+	interrupted := ctx.Err() != nil && (silent || status >= 400 || (rec.flushed && rec.declared < 0))
 
 	switch {
 	case mark == markedNotDone:

@@ -22,13 +22,12 @@ type Record struct {
 	Method, Path string
 }
 
-// requestNote is the note that the HTTP middleware leaves, which is all that
-// tells its unfinished records from a function's.
+// requestNote is the note that the HTTP middleware leaves.
 var requestNote = regexp.MustCompile(`^([A-Z][A-Z_-]*) (/\S*|\*|)$`)
 
 func newRecord(e onceward.Entry) Record {
 	r := Record{Entry: e, ClientKey: e.Key}
-	if m := requestNote.FindStringSubmatch(e.Note); m != nil {
+	if m := requestNote.FindStringSubmatch(e.Note); m != nil && !e.JSON {
 		r.Method, r.Path = m[1], m[2]
 	}
 	// A function's key is any bytes, and is not split. Damage hides the note.

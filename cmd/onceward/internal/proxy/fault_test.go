@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -171,5 +172,21 @@ func TestUpstreamCanMarkItsAnswer(t *testing.T) {
 		if a.header["Onceward-Outcome"] != nil {
 			t.Errorf("the client saw the mark %s", mark)
 		}
+	}
+}
+
+func TestAnswerBeforeTheBodyIsReadIsNoDoubt(t *testing.T) {
+	r := start(t, Config{}, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		_, _ = conn.Write([]byte("HTTP/1.1 401 Unauthorized\r\nContent-Length: 2\r\n\r\nno"))
+		conn.Close()
+	})
+	large := strings.Repeat("x", 8<<20)
+	for range 15 {
+		r.do(http.MethodPost, "/", large, "Idempotency-Key", "k").want(t, 401, "no")
 	}
 }

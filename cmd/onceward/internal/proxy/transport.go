@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"net/http"
 	"strings"
@@ -24,7 +25,7 @@ func newTransport(idle time.Duration) *http.Transport {
 	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Protocols:              &protocols,
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:            dial,
 		TLSHandshakeTimeout:    connectTimeout,
 		ExpectContinueTimeout:  time.Second,
 		IdleConnTimeout:        cmp.Or(idle, DefaultUpstreamIdle),
@@ -33,6 +34,42 @@ func newTransport(idle time.Duration) *http.Transport {
 		DisableCompression:     true,
 	}
 }
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &upstreamConn{Conn: conn, closed: make(chan struct{})}, nil
+}
+
+// An upstreamConn holds back a failed write until the transport has read what it
+// can. An upstream may answer early, with 401 say, and close with the body
+// unread. If the write's error won that race, a clear answer would become doubt.
+type upstreamConn struct {
+	net.Conn
+	closed  chan struct{}
+	closing sync.Once
+}
+
+func (c *upstreamConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if err != nil {
+		select {
+		case <-c.closed:
+		case <-time.After(time.Second):
+		}
+	}
+	return n, err
+}
+
+func (c *upstreamConn) Close() error {
+	c.closing.Do(func() { close(c.closed) })
+	return c.Conn.Close()
+}
+
+// CloseWrite lets ReverseProxy pass on the half-close of a tunnel.
+func (c *upstreamConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
 // forbidResend hides the signs by which the transport takes a request to be safe
 // to send again. It looks for the headers under their canonical names only.
