@@ -63,7 +63,19 @@ func (p *simProcess) Get(ctx context.Context, name, key string) (onceward.Record
 
 func (p *simProcess) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
 	p.sim.note(rec.Key, func(k *simKey) { k.writers[rec.Version] = p })
-	return simSend(ctx, p, func() (onceward.Record, error) { return p.Store.Swap(context.Background(), old, rec) })
+	return simSend(ctx, p, func() (stored onceward.Record, err error) {
+		p.sim.note(rec.Key, func(k *simKey) {
+			before, _ := p.Store.Get(context.Background(), rec.Name, rec.Key)
+			stored, err = p.Store.Swap(context.Background(), old, rec)
+			if stored.Version != before.Version {
+				if k.landed[rec.Version] {
+					p.sim.t.Errorf("key %s: a replaced version came back, so a late write that expects it can land", rec.Key)
+				}
+				k.landed[rec.Version] = true
+			}
+		})
+		return stored, err
+	})
 }
 
 func (p *simProcess) Delete(ctx context.Context, name, key string, version uint64) (bool, error) {
@@ -92,13 +104,14 @@ func simSend[T any](ctx context.Context, p *simProcess, apply func() (T, error))
 		return none, ctx.Err()
 	}
 
-	switch {
-	case s.chance(s.faultRate): // the request is lost
+	if s.chance(s.faultRate) { // the request is lost
 		return fail()
-	case s.chance(s.faultRate): // it arrives, perhaps after its sender gave up
+	}
+	if s.chance(s.faultRate) { // it arrives, perhaps after its sender gave up
 		arriveLate()
 		return fail()
-	case s.chance(s.faultRate): // it arrives twice
+	}
+	if s.chance(s.faultRate) { // it arrives twice
 		arriveLate()
 	}
 	time.Sleep(s.upTo(simLease / 100))

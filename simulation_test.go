@@ -65,13 +65,14 @@ type simKey struct {
 	uncertain   bool     // its work timed out, or failed after its context ended
 	interrupted map[*simProcess]bool
 	writers     map[uint64]*simProcess // by version
+	landed      map[uint64]bool        // the versions that the store has held
 }
 
 func (s *simulation) note(key string, change func(*simKey)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.keys[key] == nil {
-		s.keys[key] = &simKey{interrupted: map[*simProcess]bool{}, writers: map[uint64]*simProcess{}}
+		s.keys[key] = &simKey{interrupted: map[*simProcess]bool{}, writers: map[uint64]*simProcess{}, landed: map[uint64]bool{}}
 	}
 	change(s.keys[key])
 }
