@@ -77,9 +77,6 @@ func runGuarded(c *gin.Context, w http.ResponseWriter, r *http.Request) {
 	case !answered, onceward.Classify(r.Context(), err) == onceward.StateInDoubt:
 		oncehttp.MarkInDoubt(r.Context())
 	}
-	if !answered {
-		out.status = http.StatusInternalServerError // unless outer middleware renders the error
-	}
 	out.WriteHeaderNow()
 }
 

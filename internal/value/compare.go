@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -84,7 +85,7 @@ func (w *walker) equal(a, b reflect.Value, depth int) bool {
 		return a.IsNil() && b.IsNil()
 	case reflect.Float32, reflect.Float64:
 		x, y := a.Float(), b.Float()
-		return x == y || (x != x && y != y) //nolint:gocritic,staticcheck // NaN came back as NaN
+		return x == y || (math.IsNaN(x) && math.IsNaN(y))
 	default:
 		return a.Equal(b)
 	}
