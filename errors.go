@@ -31,8 +31,13 @@ var (
 	// ErrLeaseLost is the [context.Cause] of a work's context when its claim
 	// could not be renewed in time, or was taken over.
 	ErrLeaseLost = errors.New("onceward: lease lost")
-	// ErrInvalidKey means that a name or a key is empty or too long.
+	// ErrInvalidKey means that a name or a key is empty or too long, or that an
+	// argument gives no key.
 	ErrInvalidKey = errors.New("onceward: invalid name or key")
+	// ErrFilter means that [Include] or [Exclude] was misused.
+	ErrFilter = errors.New("onceward: bad filter")
+	// ErrHashStrategy means that no [Hasher] has the given name.
+	ErrHashStrategy = errors.New("onceward: unknown hash strategy")
 	// ErrChanged means that the record is no longer the one that an [Entry]
 	// describes, and was left alone.
 	ErrChanged = errors.New("onceward: record changed")

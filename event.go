@@ -71,6 +71,9 @@ func (k Kind) level() slog.Level {
 // emit reports an event. start is when its call began, or zero.
 func (g *Guard) emit(ctx context.Context, start time.Time, e Event) {
 	logger, level := g.Logger(), e.Kind.level()
+	if g.logCalls {
+		level = max(level, slog.LevelInfo)
+	}
 	logged := logger.Enabled(ctx, level)
 	if !logged && len(g.observers) == 0 {
 		return

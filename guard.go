@@ -9,7 +9,7 @@
 //	                    │  └────a plain error, or NotDone(err)──▶ absent
 //	                    └──lease lapsed, panic, timeout, InDoubt(err)──▶ in doubt
 //
-// Start with [Do]. [Guard.Begin] is the two-step form that other doors, such as
+// Start with [Do] or [Wrap]. [Guard.Begin] is the two-step form that other doors, such as
 // the HTTP middleware in package oncehttp, are built on.
 package onceward
 
@@ -36,7 +36,9 @@ type Guard struct {
 	failOpen  bool
 	logger    *slog.Logger // nil follows slog.Default
 	observers []func(context.Context, Event)
+	logCalls  bool
 	defaults  settings
+	hasher    Hasher
 
 	waiters waiters
 	backlog backlog

@@ -12,12 +12,13 @@ type Option interface{ applyGuard(*Guard) }
 // A CallOption configures one call of [Do] or [Guard.Begin].
 type CallOption interface{ applyCall(*settings) }
 
-// A Setting is an option for one call, or, given to [New], the default for [Do].
+// A Setting is an option of [Do] or [Wrap], or, given to [New], their default.
 // A call's own setting wins, an explicit zero too. Other doors, such as the HTTP
 // middleware, have options of their own and ignore these defaults.
 type Setting interface {
 	Option
 	CallOption
+	WrapOption
 }
 
 // settings are the choices for one call. The zero value holds the defaults.
@@ -45,6 +46,7 @@ type setting func(*settings)
 
 func (o setting) applyGuard(g *Guard)   { o(&g.defaults) }
 func (o setting) applyCall(s *settings) { o(s) }
+func (o setting) applyWrap(w *wrapping) { o(&w.settings) }
 
 // TTL sets how long a key is remembered after its work ends. Zero or less, the
 // default, is for ever.
@@ -71,7 +73,7 @@ func ExpireDoubt(d time.Duration) Setting {
 	return setting(func(s *settings) { s.expireDoubt = max(d, 0) })
 }
 
-// Encoding sets the codec of results. The default is encoding/json.
+// Encoding sets the codec of results. The default, and nil, is encoding/json.
 func Encoding(c Codec) Setting {
 	return setting(func(s *settings) { s.codec = c })
 }
@@ -120,6 +122,12 @@ func Logger(l *slog.Logger) Option {
 		l = slog.New(slog.DiscardHandler)
 	}
 	return guardOption(func(g *Guard) { g.logger = l })
+}
+
+// LogCalls, if on, raises the routine events from debug level to info: each call's
+// name and key, and whether it ran or was replayed. Arguments are never logged.
+func LogCalls(on bool) Option {
+	return guardOption(func(g *Guard) { g.logCalls = on })
 }
 
 // Observe adds a function that is told of each [Event]. It is called

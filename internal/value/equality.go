@@ -24,12 +24,15 @@ func ask(a, b reflect.Value) (same, asked bool) {
 // is promoted from an embedded field takes that field's type, and is passed over.
 func findEquality(t reflect.Type) equality {
 	ptr := reflect.PointerTo(t)
+	// With names that are not constant, the linker would keep every method of the program.
+	equal, _ := ptr.MethodByName("Equal")
+	cmp, _ := ptr.MethodByName("Cmp")
 	for _, want := range []struct {
-		name   string
+		method reflect.Method
 		result reflect.Kind
-	}{{"Equal", reflect.Bool}, {"Cmp", reflect.Int}} {
-		m, ok := ptr.MethodByName(want.name)
-		if !ok || m.Type.NumIn() != 2 || m.Type.NumOut() != 1 || m.Type.Out(0).Kind() != want.result {
+	}{{equal, reflect.Bool}, {cmp, reflect.Int}} {
+		m := want.method
+		if m.Type == nil || m.Type.NumIn() != 2 || m.Type.NumOut() != 1 || m.Type.Out(0).Kind() != want.result {
 			continue
 		}
 		if param := m.Type.In(1); param == t || param == ptr {
