@@ -121,3 +121,58 @@ func ExampleObserve() {
 	// charge in-doubt
 	// charge refused
 }
+
+type Welcome struct {
+	User    string
+	Subject string
+}
+
+func sendWelcome(_ context.Context, w Welcome) error {
+	fmt.Println("mailing", w.User)
+	return nil
+}
+
+func ExampleWrap() {
+	type Order struct{ ID, TraceID string }
+	place, err := onceward.Wrap(exampleGuard(), "place-order", func(_ context.Context, o Order) (string, error) {
+		return "placed under " + o.TraceID, nil
+	}, onceward.Exclude("TraceID"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(place(context.Background(), Order{"42", "trace-1"}))
+	fmt.Println(place(context.Background(), Order{"42", "trace-2"}))
+	// Output:
+	// placed under trace-1 <nil>
+	// placed under trace-1 <nil>
+}
+
+func ExampleWrapNoArg() {
+	runs := 0
+	migrate, err := onceward.WrapNoArg(exampleGuard(), "migrate", func(context.Context) (int, error) { runs++; return runs, nil })
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(migrate(context.Background()))
+	fmt.Println(migrate(context.Background()))
+	// Output:
+	// 1 <nil>
+	// 1 <nil>
+}
+
+func ExampleKeyFunc() {
+	ctx, g := context.Background(), exampleGuard()
+	send, _ := onceward.WrapNoResult(g, "welcome", sendWelcome, onceward.Include("User"))
+	keyOf, _ := onceward.KeyFunc[Welcome](g, "welcome", onceward.Include("User"))
+	_ = send(ctx, Welcome{"user-1", "Hello"})
+	_ = send(ctx, Welcome{"user-1", "Hello again"})
+
+	key, _ := keyOf(Welcome{User: "user-1"})
+	entry, _ := g.Get(ctx, "welcome", key)
+	fmt.Println(entry.State, g.Forget(ctx, entry))
+	_ = send(ctx, Welcome{"user-1", "Hello again"})
+	// Output:
+	// mailing user-1
+	// done <nil>
+	// mailing user-1
+}

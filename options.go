@@ -124,7 +124,7 @@ func Logger(l *slog.Logger) Option {
 	return guardOption(func(g *Guard) { g.logger = l })
 }
 
-// LogCalls, if on, raises the routine events from debug level to info: each call's
+// LogCalls raises the routine events from debug level to info: each call's
 // name and key, and whether it ran or was replayed. Arguments are never logged.
 func LogCalls(on bool) Option {
 	return guardOption(func(g *Guard) { g.logCalls = on })

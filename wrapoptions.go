@@ -32,7 +32,7 @@ type keying struct {
 func (k *keying) selection(arg reflect.Type) (*value.Selection, error) {
 	switch {
 	case k.including && k.excluding:
-		return nil, errors.New("Include and Exclude cannot be used together") //nolint:staticcheck // it starts with a name
+		return nil, errors.New("Include and Exclude cannot be used together")
 	case k.including && len(k.fields) == 0:
 		return nil, errors.New("no field is included, so every call would share one key")
 	case len(k.fields) == 0:
