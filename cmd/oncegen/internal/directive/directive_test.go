@@ -1,0 +1,51 @@
+package directive
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestSettingsAreRead(t *testing.T) {
+	got, mistakes := Parse(Prefix + " include=user.ID,n\thash=toString ttl=60 name=mail\r")
+	want := Directive{Name: "mail", Include: []string{"user.ID", "n"}, Hash: "tostring", TTL: new(time.Minute)}
+	if mistakes != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, mistakes)
+	}
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	for s := range strings.FieldsSeq(`ttl=-1 ttl=-1s ttl=1.5 ttl=1d ttl=0.1ns ttl=99999999999 ttl= ttl =1 include=a, exclude=a..b name="x"`) {
+		if _, mistakes := Parse(Prefix + " " + s); len(mistakes) != 1 {
+			t.Errorf("%s: got %v, want one mistake", s, mistakes)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(Prefix + " include=a.b,c hash=hashCode ttl=1h name=x")
+	f.Add(Prefix + " exclude=a ttl=0")
+	f.Fuzz(func(t *testing.T, comment string) {
+		d, mistakes := Parse(comment)
+		if mistakes != nil {
+			return
+		}
+		if d.Include != nil && d.Exclude != nil || d.TTL != nil && *d.TTL < 0 {
+			t.Fatalf("accepted %+v", d)
+		}
+		settings := map[string]string{"name": d.Name, "hash": d.Hash, "include": strings.Join(d.Include, ","), "exclude": strings.Join(d.Exclude, ",")}
+		if d.TTL != nil {
+			settings["ttl"] = d.TTL.String()
+		}
+		text := Prefix
+		for setting, value := range settings {
+			if value != "" {
+				text += " " + setting + "=" + value
+			}
+		}
+		if again, mistakes := Parse(text); mistakes != nil || !reflect.DeepEqual(d, again) {
+			t.Fatalf("%+v came back as %+v, %v", d, again, mistakes)
+		}
+	})
+}
