@@ -127,8 +127,8 @@ func TestErrorsKeepTheirCause(t *testing.T) {
 
 func TestACallBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	t.Setenv("ONCEWARD_UPSTREAM", "for the proxy")
-	for value, want := range map[string]time.Duration{"": time.Minute, " 5 ": 5 * time.Second, "0": 0, "-1": 0} {
-		t.Setenv("ONCEWARD_TTL", value)
+	for value, want := range map[string]time.Duration{"": time.Minute, "5": 5 * time.Second, "0": 0, "-1": 0} {
+		t.Setenv("ONCEWARD_TTL", value+" ")
 		if got := storedTTL(t, "onceward.ttl=60"); got != want {
 			t.Errorf("ONCEWARD_TTL=%q: ttl = %v, want %v", value, got, want)
 		}

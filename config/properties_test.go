@@ -8,7 +8,8 @@ func FuzzOtherEntriesNeverHideOurs(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, before string) {
 		var last property
-		for last = range parseProperties(before + "\n\nonceward.ttl=60") {
+		for p := range parseProperties(before + "\n\nonceward.ttl=60") {
+			last = p
 		}
 		if last.key != "onceward.ttl" || last.value != "60" || last.err != nil {
 			t.Errorf("the last property is %+v", last)
