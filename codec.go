@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/onceward/onceward/internal/value"
 )
@@ -51,7 +52,7 @@ func encodeResult[T any](codec Codec, result T) (data []byte, err error) {
 	if err := checkSize(data); err != nil {
 		return nil, err
 	}
-	if _, ok := codec.(jsonCodec); ok && value.SurvivesJSON(result) {
+	if _, ok := codec.(jsonCodec); ok && value.SurvivesJSON(reflect.TypeFor[T](), data) {
 		return data, nil
 	}
 	decoded, err := decodeResult[T](codec, data)

@@ -185,6 +185,11 @@ func TestReplayNeverSilentlyDiffers(t *testing.T) {
 	isNotKept(t, g, "promoted marshaler", stamped{time.Now(), 7}, ".ID")
 	isNotKept(t, g, "int in any", map[string]any{"n": 1}, "from int to float64")
 	isNotKept(t, g, "broken text", "\xff", "changed")
+	isNotKept(t, g, "broken text in a field", []struct{ Name string }{{"\xff"}}, "[0].Name")
+	isNotKept(t, g, "clashing names", struct {
+		A int
+		B int `json:"A"`
+	}{1, 2}, ".A")
 	isNotKept(t, g, "NaN", math.NaN(), "NaN")
 	isNotKept(t, g, "channel", make(chan int), "chan")
 	isNotKept(t, g, "too large", make([]byte, onceward.MaxResult), "over the limit")

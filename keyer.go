@@ -1,14 +1,16 @@
 package onceward
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"encoding/base64"
 	"fmt"
 	"reflect"
 
 	"github.com/onceward/onceward/internal/value"
 	"github.com/onceward/onceward/internal/wire"
 )
+
+// keyText is base64url with "." for "-", so that no key looks like a flag.
+var keyText = base64.NewEncoding("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._").WithPadding(base64.NoPadding)
 
 // A keyer makes the keys of one wrapped function.
 type keyer struct {
@@ -59,9 +61,8 @@ func (k *keyer) key(arg reflect.Value) (string, error) {
 	if err != nil {
 		return "", k.unusable(err)
 	}
-	var text [2 * sha256.Size]byte
-	hex.Encode(text[:], sum[:])
-	return string(text[:]), nil
+	var text [64]byte
+	return string(keyText.AppendEncode(text[:0], sum[:])), nil
 }
 
 func (k *keyer) fingerprint(arg reflect.Value) ([]byte, error) {

@@ -3,6 +3,7 @@ package onceward_test
 import (
 	"crypto/sha256"
 	"database/sql"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -65,7 +66,8 @@ func TestGoldenKeys(t *testing.T) {
 		"pk\x070x.cp+1":                       keyOf(t, big.NewFloat(1.5)),
 		"k\x0b10.0.0.1 80":                    keyOf(t, netip.MustParseAddrPort("10.0.0.1:80")),
 	} {
-		if want := fmt.Sprintf("%x", digest("\x02op"+form)); key != want {
+		want := base64.RawURLEncoding.EncodeToString([]byte(digest("\x02op" + form)))
+		if want = strings.ReplaceAll(want, "-", "."); key != want {
 			t.Errorf("the key of %q is %s, want %s", form, key, want)
 		}
 	}

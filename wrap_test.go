@@ -147,7 +147,7 @@ func TestHasherOfTheGuardAndOfTheFunction(t *testing.T) {
 		t.Errorf("got %q, %v", key, err)
 	}
 	keyOf, _ = onceward.KeyFunc[payment](g, "op", onceward.Include("B"), onceward.Hash(onceward.HashCode))
-	if key, err := keyOf(payment{}); len(key) != 64 {
+	if key, err := keyOf(payment{}); len(key) != 43 {
 		t.Errorf("got %q, %v", key, err)
 	}
 	if _, err := onceward.HasherNamed("md5"); !errors.Is(err, onceward.ErrHashStrategy) {

@@ -37,14 +37,14 @@ func wrapped(b *testing.B) payFunc {
 }
 
 // shardedMap is what one would write by hand: it runs the work under its shard's
-// lock, and keeps the result as a Go value.
-func shardedMap(*testing.B) payFunc {
+// lock, and keeps the result in the form that keep gives it.
+func shardedMap[K any](keep func(receipt) (K, error), restore func(K) (receipt, error)) payFunc {
 	var shards [256]struct {
 		sync.Mutex
-		results map[[sha256.Size]byte]receipt
+		results map[[sha256.Size]byte]K
 	}
 	for i := range shards {
-		shards[i].results = map[[sha256.Size]byte]receipt{}
+		shards[i].results = map[[sha256.Size]byte]K{}
 	}
 	return func(ctx context.Context, o order) (receipt, error) {
 		data, err := json.Marshal(o)
@@ -55,14 +55,30 @@ func shardedMap(*testing.B) payFunc {
 		shard := &shards[key[0]]
 		shard.Lock()
 		defer shard.Unlock()
-		r, ok := shard.results[key]
-		if !ok {
-			if r, err = pay(ctx, o); err == nil {
-				shard.results[key] = r
-			}
+		if kept, ok := shard.results[key]; ok {
+			return restore(kept)
+		}
+		r, err := pay(ctx, o)
+		if err == nil {
+			shard.results[key], err = keep(r)
 		}
 		return r, err
 	}
+}
+
+func mapOfValues(*testing.B) payFunc {
+	same := func(r receipt) (receipt, error) { return r, nil }
+	return shardedMap(same, same)
+}
+
+// mapOfJSON shares no memory with its callers, like Wrap.
+func mapOfJSON(*testing.B) payFunc {
+	return shardedMap(
+		func(r receipt) ([]byte, error) { return json.Marshal(r) },
+		func(data []byte) (r receipt, err error) {
+			err = json.Unmarshal(data, &r)
+			return r, err
+		})
 }
 
 func payOrders(b *testing.B, fn payFunc, n int) time.Duration {
@@ -75,10 +91,15 @@ func payOrders(b *testing.B, fn payFunc, n int) time.Duration {
 	return time.Since(start)
 }
 
-// BenchmarkWrap has each side in turn fill an empty store and then replay it.
 func BenchmarkWrap(b *testing.B) {
+	b.Run("peer=values", func(b *testing.B) { compareWrap(b, mapOfValues) })
+	b.Run("peer=JSON", func(b *testing.B) { compareWrap(b, mapOfJSON) })
+}
+
+// compareWrap has each side in turn fill an empty store and then replay it.
+func compareWrap(b *testing.B, peer func(*testing.B) payFunc) {
 	const keys = 100_000
-	sides := []func(*testing.B) payFunc{wrapped, shardedMap}
+	sides := []func(*testing.B) payFunc{wrapped, peer}
 	var first, replay [2]time.Duration
 	for b.Loop() {
 		for _, side := range []int{0, 1, 1, 0} {
@@ -101,7 +122,7 @@ func BenchmarkWrap(b *testing.B) {
 func BenchmarkWrapHeap(b *testing.B) {
 	const keys = 1_000_000
 	for b.Loop() {
-		for name, side := range map[string]func(*testing.B) payFunc{"B/key": wrapped, "map-B/key": shardedMap} {
+		for name, side := range map[string]func(*testing.B) payFunc{"B/key": wrapped, "map-B/key": mapOfValues} {
 			before := liveHeap()
 			fn := side(b)
 			payOrders(b, fn, keys)

@@ -9,23 +9,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // maxDepth stops the walk on a cycle through fields that a codec skips.
 const maxDepth = 10_000
-
-// SurvivesJSON reports whether v is so simple that it needs no check.
-func SurvivesJSON[T any](v T) bool {
-	switch p := any(&v).(type) {
-	case *bool, *int, *int32, *int64, *uint, *uint32, *uint64, *struct{}, *[]byte:
-		return true
-	case *string:
-		return utf8.ValidString(*p)
-	default:
-		return false
-	}
-}
 
 // Compare returns an error that names the first place where the values differ,
 // and none of their content. It is reflect.DeepEqual, except that a nil slice or

@@ -33,7 +33,7 @@ type candidate struct {
 
 func (q *queue) written(name, key string, e *entry) {
 	q.forget(e)
-	if e.unfinished {
+	if e.unfinished() {
 		return
 	}
 	c := &candidate{strings.Clone(name), strings.Clone(key), e}

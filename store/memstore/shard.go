@@ -10,22 +10,6 @@ import (
 	"github.com/onceward/onceward"
 )
 
-// An entry is a record less its name and key. Its shard's lock owns it.
-type entry struct {
-	data       string
-	version    uint64
-	written    time.Duration // on the store's clock
-	ttl        time.Duration
-	unfinished bool
-}
-
-func (e *entry) record(name, key string, now time.Duration) onceward.Record {
-	return onceward.Record{
-		Name: name, Key: key, Version: e.version, Data: []byte(e.data),
-		Unfinished: e.unfinished, TTL: e.ttl, Age: now - e.written,
-	}
-}
-
 // A shard holds the records whose name and key hash to it.
 type shard struct {
 	store   *Store
@@ -64,12 +48,12 @@ func (sh *shard) swap(old uint64, rec *onceward.Record) (onceward.Record, error)
 			return onceward.Record{}, err
 		}
 		e = sh.insert(rec.Name, rec.Key)
-	case e.version != old:
+	case e.version() != old:
 		return e.record(rec.Name, rec.Key, now), nil
 	default:
-		s.room.resize(len(rec.Data) - len(e.data))
+		s.room.resize(len(rec.Data) - len(e.data()))
 	}
-	*e = entry{data: string(rec.Data), version: rec.Version, written: now, ttl: rec.TTL, unfinished: rec.Unfinished}
+	*e = newEntry(rec, now)
 	sh.expect(e.expiry(), now)
 	if s.queue != nil {
 		s.queue.written(rec.Name, rec.Key, e)
@@ -83,7 +67,7 @@ func (sh *shard) delete(name, key string, version uint64) bool {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	e := sh.live(name, key, sh.store.now())
-	if e == nil || e.version != version {
+	if e == nil || e.version() != version {
 		return false
 	}
 	sh.remove(name, key, e)
@@ -100,7 +84,7 @@ func (sh *shard) appendMatches(page []onceward.Record, q onceward.Query) []oncew
 			continue
 		}
 		for key, e := range keys {
-			if (e.unfinished || !q.Unfinished) && strings.HasPrefix(key, q.KeyPrefix) && now < e.expiry() {
+			if (e.unfinished() || !q.Unfinished) && strings.HasPrefix(key, q.KeyPrefix) && now < e.expiry() {
 				page = append(page, e.record(name, key, now))
 			}
 		}
@@ -143,7 +127,7 @@ func (sh *shard) remove(name, key string, e *entry) {
 	}
 	sh.count--
 	sh.removed++
-	sh.store.room.free(cost(name, key, len(e.data)))
+	sh.store.room.free(cost(name, key, len(e.data())))
 	if q := sh.store.queue; q != nil {
 		q.forget(e)
 	}
