@@ -55,7 +55,7 @@ func (k *keyer) key(arg reflect.Value) (string, error) {
 		if err != nil {
 			return "", k.unusable(err)
 		}
-		return key, nil
+		return key, id{k.name, key}.check()
 	}
 	sum, err := k.canon.Digest(k.prefix, arg)
 	if err != nil {

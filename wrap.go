@@ -23,7 +23,7 @@ func Wrap[In, Out any](g *Guard, name string,
 	case err != nil:
 		return nil, err
 	case fn == nil:
-		return nil, fmt.Errorf("onceward: the function of %q is nil", name)
+		return nil, errNilFunc(name)
 	case w.codec == nil:
 		if err := value.CheckJSON(reflect.TypeFor[Out]()); err != nil {
 			return nil, fmt.Errorf("onceward: %q could not replay its result: %w; change the type, or set an Encoding", name, err)
@@ -49,6 +49,9 @@ func Wrap[In, Out any](g *Guard, name string,
 func WrapNoArg[Out any](g *Guard, name string,
 	fn func(context.Context) (Out, error), opts ...WrapOption,
 ) (func(context.Context) (Out, error), error) {
+	if fn == nil {
+		return nil, errNilFunc(name)
+	}
 	wrapped, err := Wrap(g, name, func(ctx context.Context, _ struct{}) (Out, error) { return fn(ctx) }, opts...)
 	if err != nil {
 		return nil, err
@@ -60,6 +63,9 @@ func WrapNoArg[Out any](g *Guard, name string,
 func WrapNoResult[In any](g *Guard, name string,
 	fn func(context.Context, In) error, opts ...WrapOption,
 ) (func(context.Context, In) error, error) {
+	if fn == nil {
+		return nil, errNilFunc(name)
+	}
 	// There is nothing for the Guard's codec, a protobuf one say, to encode.
 	opts = append(opts[:len(opts):len(opts)], Encoding(nil))
 	wrapped, err := Wrap(g, name, func(ctx context.Context, in In) (struct{}, error) { return struct{}{}, fn(ctx, in) }, opts...)
@@ -82,6 +88,8 @@ func KeyFunc[In any](g *Guard, name string, opts ...WrapOption) (func(In) (strin
 	}
 	return func(in In) (string, error) { return k.key(reflect.ValueOf(&in).Elem()) }, nil
 }
+
+func errNilFunc(name string) error { return fmt.Errorf("onceward: the function of %q is nil", name) }
 
 func prepare[In any](g *Guard, name string, opts []WrapOption) (*wrapping, *keyer, error) {
 	if g == nil {

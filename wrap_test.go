@@ -198,3 +198,13 @@ func TestLogTellsOfCallsAndNeverOfArguments(t *testing.T) {
 		t.Errorf("log: %s", s)
 	}
 }
+
+func TestNilFunctionIsRefusedWhenWrapped(t *testing.T) {
+	g := newGuard(t, newStore())
+	_, plain := onceward.Wrap[int, int](g, "op", nil)
+	_, noArg := onceward.WrapNoArg[int](g, "op", nil)
+	_, noResult := onceward.WrapNoResult[int](g, "op", nil)
+	if plain == nil || noArg == nil || noResult == nil {
+		t.Errorf("got %v, %v and %v", plain, noArg, noResult)
+	}
+}
