@@ -174,6 +174,13 @@ func TestEmptyResultsAreReplayed(t *testing.T) {
 	})
 }
 
+type entity struct {
+	ID   int
+	Meta any
+}
+
+func (e entity) Equal(other entity) bool { return e.ID == other.ID }
+
 func TestReplayNeverSilentlyDiffers(t *testing.T) {
 	type secretive struct{ Shown, hidden int }
 	type stamped struct {
@@ -190,6 +197,7 @@ func TestReplayNeverSilentlyDiffers(t *testing.T) {
 		A int
 		B int `json:"A"`
 	}{1, 2}, ".A")
+	isNotKept(t, g, "equal by id", entity{1, int64(1)}, ".Meta")
 	isNotKept(t, g, "NaN", math.NaN(), "NaN")
 	isNotKept(t, g, "channel", make(chan int), "chan")
 	isNotKept(t, g, "too large", make([]byte, onceward.MaxResult), "over the limit")

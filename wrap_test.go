@@ -96,6 +96,7 @@ func wantWrapError[In, Out any](t *testing.T, want string) {
 
 type customer struct{ ID, Seen int }
 
+func (customer) String() string           { return "a customer" }
 func (c customer) IdempotencyKey() string { return fmt.Sprint(c.ID) }
 
 func TestUnusableTypesAreRefusedByName(t *testing.T) {
@@ -110,6 +111,10 @@ func TestUnusableTypesAreRefusedByName(t *testing.T) {
 	wantWrapError[int, []struct{ id int }](t, "[].id is unexported")
 	wantWrapError[int, *payment](t, "payment.Done")
 	wantWrapError[int, struct{ Err error }](t, "result.Err")
+	wantWrapError[int, struct {
+		time.Time
+		ID int
+	}](t, "embeds Time")
 	wantWrapError[int, map[pair]int](t, "keys of type")
 	wantWrapError[int, struct {
 		Secret string `json:"-"`
@@ -121,6 +126,9 @@ func TestTypeCanStateItsIdentity(t *testing.T) {
 	wantRuns(t, "11233", customers)
 	wantRuns(t, "1x23x", customers, onceward.CheckRest())
 	wantRuns(t, "12131", customers, onceward.Include("Seen"))
+	if _, err := onceward.KeyFunc[customer](newGuard(t, newStore()), "op", onceward.Exclude("Seen")); !errors.Is(err, onceward.ErrFilter) {
+		t.Errorf("excluding a field of it: %v", err)
+	}
 }
 
 type email struct{ address string }
@@ -137,6 +145,13 @@ func TestToString(t *testing.T) {
 	messages := []message{{&email{"a"}, new(1), now}, {&email{"A"}, new(1), now.Round(0).UTC()}, {&email{"a"}, new(2), now}, {}}
 	wantRuns(t, "1123", messages, onceward.Hash(onceward.ToString))
 	wantRuns(t, "1234", messages)
+
+	type visit struct {
+		time.Time
+		User string
+	}
+	wantRuns(t, "112", []visit{{now, "a"}, {now.Round(0), "a"}, {now, "b"}}, onceward.Hash(onceward.ToString))
+	wantRuns(t, "12", []customer{{ID: 1}, {ID: 2}}, onceward.Hash(onceward.ToString))
 }
 
 func TestHasherOfTheGuardAndOfTheFunction(t *testing.T) {

@@ -93,5 +93,8 @@ func parseDuration(text string) (time.Duration, error) {
 	if err != nil {
 		return 0, fmt.Errorf("want whole seconds or a duration such as 500ms, 5m or 24h, up to 292 years, not %q", text)
 	}
+	if d == 0 && strings.ContainsAny(spelt, "123456789") {
+		return 0, fmt.Errorf("%q is under a nanosecond, and would count as 0", text)
+	}
 	return d, nil
 }

@@ -115,6 +115,7 @@ func (c *compiler) record(t reflect.Type, sel *Selection, path string) (encoder,
 }
 
 func isLock(t reflect.Type) bool {
+	t = pointee(t)
 	return t == reflect.TypeFor[sync.Mutex]() || t == reflect.TypeFor[sync.RWMutex]()
 }
 
@@ -147,7 +148,7 @@ func (c *compiler) mapping(t reflect.Type, path string) (encoder, error) {
 	encodeItem, err := c.whole(t.Elem(), path+"[]")
 	return zeroOr(func(b *buffer, v reflect.Value) {
 		start := len(b.bytes)
-		spans := make([][2]int, 0, v.Len())
+		var spans [][2]int // not sized up front, which a cycle would do at every level
 		key, item := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
 		for entries := v.MapRange(); entries.Next(); {
 			from := len(b.bytes)
@@ -201,6 +202,6 @@ func typeName(t reflect.Type) string {
 	case reflect.Map:
 		return "map[" + typeName(t.Key()) + "]" + typeName(t.Elem())
 	default:
-		return t.Kind().String()
+		return t.String()
 	}
 }

@@ -23,6 +23,9 @@ func ask(a, b reflect.Value) (same, asked bool) {
 // findEquality looks for Equal(T) bool or Cmp(T) int, on T or *T. A method that
 // is promoted from an embedded field takes that field's type, and is passed over.
 func findEquality(t reflect.Type) equality {
+	if t.Kind() == reflect.Struct && !hasHiddenFields(t) {
+		return nil // its method may compare only an id, and its fields can speak for themselves
+	}
 	ptr := reflect.PointerTo(t)
 	// With names that are not constant, the linker would keep every method of the program.
 	equal, _ := ptr.MethodByName("Equal")
@@ -46,4 +49,13 @@ func findEquality(t reflect.Type) equality {
 		}
 	}
 	return nil
+}
+
+func hasHiddenFields(t reflect.Type) bool {
+	for f := range t.Fields() {
+		if !f.IsExported() {
+			return true
+		}
+	}
+	return false
 }

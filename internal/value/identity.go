@@ -23,17 +23,16 @@ func identity(t reflect.Type, useString bool, path string) (encoder, error) {
 	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Interface {
 		return nil, nil
 	}
-	ptr := reflect.PointerTo(t)
-	_, standard := standardTypes[t]
-	// A protobuf message's String changes from build to build, on purpose.
-	if useString && !standard && !isMessage(t) && ptr.Implements(reflect.TypeFor[fmt.Stringer]()) {
-		return byText(t, through(fmt.Stringer.String)), nil
-	}
-	if ptr.Implements(reflect.TypeFor[keyed]()) {
-		if err := checkOwnKey(t, path); err != nil {
-			return nil, err
+	if implements[keyed](t) {
+		if name := embedded[keyed](t); name != "" && t.NumField() > 1 {
+			return nil, fmt.Errorf("%s embeds %s, whose IdempotencyKey would stand for its other fields too: give that field a name", path, name)
 		}
 		return byText(t, through(keyed.IdempotencyKey)), nil
+	}
+	// A protobuf message's String changes from build to build, on purpose.
+	_, standard := standardTypes[t]
+	if useString && !standard && implements[fmt.Stringer](t) && embedded[fmt.Stringer](t) == "" && !isMessage(t) {
+		return byText(t, through(fmt.Stringer.String)), nil
 	}
 	if text := standardText(t); text != nil {
 		return byText(t, text), nil
@@ -41,18 +40,17 @@ func identity(t reflect.Type, useString bool, path string) (encoder, error) {
 	return nil, nil
 }
 
-// checkOwnKey refuses a struct whose IdempotencyKey may be an embedded field's,
-// which would say nothing of its other fields. Reflection cannot tell.
-func checkOwnKey(t reflect.Type, path string) error {
-	if t.Kind() != reflect.Struct || t.NumField() == 1 {
-		return nil
-	}
-	for f := range t.Fields() {
-		if key := reflect.TypeFor[keyed](); f.Anonymous && (f.Type.Implements(key) || reflect.PointerTo(f.Type).Implements(key)) {
-			return fmt.Errorf("%s embeds %s, whose IdempotencyKey would stand for its other fields too: give that field a name", path, f.Name)
+// embedded names a field from which a struct may have inherited the methods of I,
+// which then know nothing of its other fields. Reflection cannot tell if it did.
+func embedded[I any](t reflect.Type) string {
+	if t.Kind() == reflect.Struct {
+		for f := range t.Fields() {
+			if f.Anonymous && (f.Type.Implements(reflect.TypeFor[I]()) || implements[I](f.Type)) {
+				return f.Name
+			}
 		}
 	}
-	return nil
+	return ""
 }
 
 // textFunc takes a pointer to the value.
@@ -84,18 +82,36 @@ var standardTypes = map[reflect.Type]textFunc{
 	reflect.TypeFor[time.Time](): through(func(t *time.Time) string {
 		return strconv.FormatInt(t.Unix(), 10) + "." + strconv.Itoa(t.Nanosecond())
 	}),
-	reflect.TypeFor[time.Location]():   through((*time.Location).String),
+	reflect.TypeFor[time.Location]():   through(zoneText),
 	reflect.TypeFor[big.Int]():         through(func(n *big.Int) string { return n.Text(16) }),
 	reflect.TypeFor[big.Rat]():         through((*big.Rat).RatString),
-	reflect.TypeFor[big.Float]():       through(func(f *big.Float) string { return f.Text('p', 0) }),
+	reflect.TypeFor[big.Float]():       through(floatText),
 	reflect.TypeFor[net.IP]():          through((*net.IP).String),
 	reflect.TypeFor[netip.Addr]():      through((*netip.Addr).String),
 	reflect.TypeFor[netip.AddrPort]():  through(func(a *netip.AddrPort) string { return fmt.Sprint(a.Addr(), " ", a.Port()) }),
 	reflect.TypeFor[netip.Prefix]():    through(func(p *netip.Prefix) string { return fmt.Sprint(p.Addr(), " ", p.Bits()) }),
 	reflect.TypeFor[url.Userinfo]():    through((*url.Userinfo).String),
-	reflect.TypeFor[regexp.Regexp]():   through((*regexp.Regexp).String),
+	reflect.TypeFor[regexp.Regexp]():   regexpText,
 	reflect.TypeFor[strings.Builder](): through((*strings.Builder).String),
 	reflect.TypeFor[bytes.Buffer]():    through((*bytes.Buffer).String),
+}
+
+// zoneText tells fixed zones apart, whose names may be empty.
+func zoneText(zone *time.Location) string {
+	_, offset := time.Unix(1e9, 0).In(zone).Zone()
+	return fmt.Sprint(zone, " ", offset)
+}
+
+func floatText(f *big.Float) string {
+	if f.Sign() == 0 {
+		return "0"
+	}
+	return f.Text('p', 0)
+}
+
+// regexpText adds whether matches are leftmost-longest, which no method tells.
+func regexpText(ptr reflect.Value) string {
+	return fmt.Sprint(ptr.Elem().FieldByName("longest"), " ", ptr.Interface())
 }
 
 // standardText also covers a struct type that is defined from a standard one,

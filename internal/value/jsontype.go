@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,9 @@ func CheckJSON(t reflect.Type) error {
 }
 
 func checkJSON(t reflect.Type, path string, seen map[reflect.Type]bool) error {
+	if name := cmp.Or(embedded[json.Unmarshaler](t), embedded[encoding.TextUnmarshaler](t)); name != "" && t.NumField() > 1 {
+		return fmt.Errorf("%s embeds %s, whose JSON form would stand for its other fields too", path, name)
+	}
 	if seen[t] || implements[json.Unmarshaler](t) || implements[encoding.TextUnmarshaler](t) {
 		return nil
 	}
@@ -52,7 +56,7 @@ func checkJSONFields(t reflect.Type, path string, seen map[reflect.Type]bool) er
 	for f := range t.Fields() {
 		at := path + "." + f.Name
 		switch {
-		case f.Name == "_" || f.Type.Size() == 0 || isLock(f.Type):
+		case f.Name == "_" || f.Type.Size() == 0 || (isLock(f.Type) && f.Type.Kind() == reflect.Struct):
 			continue
 		case !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct):
 			return fmt.Errorf("%s is unexported, so JSON would drop it", at)

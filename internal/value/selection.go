@@ -17,7 +17,7 @@ type Selection struct {
 func Select(t reflect.Type, paths []string, exclude bool) (*Selection, error) {
 	root := &Selection{exclude: exclude, named: map[string]*Selection{}}
 	for _, path := range paths {
-		names, err := resolve(t, path)
+		names, err := resolve(t, path, exclude)
 		if err != nil {
 			return nil, err
 		}
@@ -27,13 +27,16 @@ func Select(t reflect.Type, paths []string, exclude bool) (*Selection, error) {
 }
 
 // resolve spells out a path, with the embedded fields that it passes through.
-func resolve(t reflect.Type, path string) (names []string, err error) {
+func resolve(t reflect.Type, path string, exclude bool) (names []string, err error) {
 	where := rootName(t)
 	for name := range strings.SplitSeq(path, ".") {
 		if !HasFields(t) {
 			return nil, fmt.Errorf("%q: %s is a %v, which has no fields to pick", path, where, t)
 		}
 		t = pointee(t)
+		if exclude && implements[keyed](t) && embedded[keyed](t) == "" {
+			return nil, fmt.Errorf("%q: %s has an IdempotencyKey, which excluding a field would set aside", path, where)
+		}
 		f, found := t.FieldByName(name)
 		if !found || name == "_" {
 			return nil, fmt.Errorf("%q: %s has no field %q; its fields are: %s", path, where, name, fieldNames(t))

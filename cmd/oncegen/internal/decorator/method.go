@@ -30,7 +30,7 @@ func (f *file) method(s service, m method, locals map[string]string) methodView 
 	if !p.hasError {
 		returns = append(returns, "error")
 	}
-	names, decls := f.params(sig, locals["d"], locals["out"], locals["key"], locals["err"], f.use("context"), v.In)
+	names, decls := f.params(sig, locals["d"], locals["out"], locals["key"], locals["err"], f.use("context"), f.use("slices"), v.In)
 	v.Params, v.Returns, v.Context = join(decls), join(returns), f.use("context")+".Background()"
 	var pass, outs []string
 	if p.hasContext {
@@ -40,6 +40,9 @@ func (f *file) method(s service, m method, locals map[string]string) methodView 
 	for i, arg := range p.args {
 		v.ArgTypes = append(v.ArgTypes, f.typ(arg.Type()))
 		pass = append(pass, locals["in"]+"."+argField(i))
+	}
+	if last := len(names) - 1; sig.Variadic() {
+		names[last] = f.use("slices") + ".Concat(" + names[last] + ")" // nil if empty, however it was passed
 	}
 	v.KeyParams, v.Pack, v.Pass = join(decls), v.In+"{"+join(names)+"}", join(pass)+dots
 

@@ -137,6 +137,9 @@ func (f *file) options(p *plan) string {
 		}
 		opts = append(opts, root+".TTL("+ttl+")")
 	}
+	if len(p.results) == 0 {
+		opts = append(opts, f.use("github.com/onceward/onceward")+".Encoding(nil)") // nothing for a codec to do
+	}
 	return join(opts)
 }
 

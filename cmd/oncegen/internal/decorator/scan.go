@@ -159,8 +159,11 @@ func (s *scanner) services() (all []service) {
 			if !fn.Exported() {
 				continue
 			}
-			if strings.Contains(fn.Signature().String(), types.Typ[types.Invalid].String()) {
+			switch bad := unnameable(fn.Signature(), s.pkg.Types); {
+			case bad == types.Typ[types.Invalid]:
 				s.failf(fn.Pos(), "the signature of %s has a type that is undefined or does not compile", fn.Name())
+			case bad != nil:
+				s.failf(owner.Obj().Pos(), "the method %s cannot be forwarded, as it uses the unexported type %s", fn.Name(), bad)
 			}
 			svc.methods = append(svc.methods, method{fn, s.plans[fn]})
 		}

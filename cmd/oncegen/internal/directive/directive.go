@@ -23,7 +23,7 @@ type Directive struct {
 	TTL              *time.Duration
 }
 
-var attempt = regexp.MustCompile(`(?i)^(//onceward:|(//|/\*)[\s*]*@?onceward[\s:.]*:\s*idem|//\s*onceward[ .]idempotent\s*($|\w+=))`)
+var attempt = regexp.MustCompile(`(?i)^(//onceward:|//\S+:idempotent\b|(//|/\*)[\s*]*@?onceward[\s:.]*:\s*idem|//\s*onceward[ .]idempotent\s*($|\w+=))`)
 
 // Meant reports whether a comment is a directive, or a near miss that would
 // otherwise leave its method unguarded in silence.
