@@ -113,7 +113,7 @@ linters:
         linters: [bodyclose]
       - path: _test\.go$
         linters: [errcheck]
-        text: \.(Close|Shutdown|RemoveAll)` is not checked
+        text: \.(Close|Shutdown|RemoveAll|Complete)` is not checked
       - linters: [revive]
         text: ^unused-parameter # a name documents a parameter that an interface imposes
       - path: _test\.go$

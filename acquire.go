@@ -35,6 +35,12 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 		wait    waiter
 	)
 	defer wait.stop()
+	if c.settings.inTx { // a replay should cost no transaction
+		var err error
+		if rec, err = c.guard.store.get(ctx, c.id); err != nil {
+			return nil, c.unavailable(ctx, err, seen)
+		}
+	}
 	for {
 		env, state, err := inspect(rec)
 		if err != nil {
@@ -47,6 +53,7 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 			state = StateRunning // its lease has lapsed, but this process can see that it lives
 		}
 
+		busy := false
 		switch {
 		case state != StateAbsent && !bytes.Equal(env.fingerprint, c.settings.fingerprint):
 			refusal := c.refuse(ErrMismatch, age, nil)
@@ -61,12 +68,7 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 			return nil, c.refuse(ErrInProgress, age, errReentered)
 
 		case state == StateRunning:
-			if !wait.pause(ctx, c) {
-				return nil, c.refuse(ErrInProgress, age, ctx.Err())
-			}
-			if rec, err = c.guard.store.get(ctx, c.id); err != nil && ctx.Err() != nil {
-				return nil, c.refuse(ErrInProgress, age, ctx.Err())
-			}
+			busy = true
 
 		case lapsed && checked != rec.Version:
 			// Its owner may have ended in this process since the flush above.
@@ -81,14 +83,27 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 		default:
 			var doubted *Entry
 			if state == StateInDoubt {
-				doubted = new(newEntry(rec))
+				doubted = new(c.guard.newEntry(rec))
 			}
 			var won bool
 			if rec, won, err = c.claim(ctx, rec.Version, doubted); won {
 				return doubted, nil
 			}
-			if err != nil && !seen {
+			if busy = errors.Is(err, ErrInProgress); busy { // an open transaction holds the key, unseen
+				seen = true
+				if c.within(func(outer *Call) bool { return outer.id == c.id }) {
+					return nil, c.refuse(ErrInProgress, age, errReentered)
+				}
+			} else if err != nil && !seen {
 				rec, err = c.readInstead(ctx, err)
+			}
+		}
+		if busy {
+			if !wait.pause(ctx, c) {
+				return nil, c.refuse(ErrInProgress, age, ctx.Err())
+			}
+			if rec, err = c.guard.store.get(ctx, c.id); err != nil && ctx.Err() != nil {
+				return nil, c.refuse(ErrInProgress, age, ctx.Err())
 			}
 		}
 		if err != nil {
@@ -119,7 +134,7 @@ func (c *Call) ownedByOuter(owner uint64) bool {
 // unavailable refuses the call, or under FailOpen lets it run unguarded, unless
 // an earlier call with its key is known.
 func (c *Call) unavailable(ctx context.Context, err error, known bool) *RefusedError {
-	if !c.guard.failOpen || known || ctx.Err() != nil {
+	if !c.guard.failOpen || c.settings.inTx || known || ctx.Err() != nil {
 		return c.refuse(ErrUnavailable, 0, err)
 	}
 	c.attempt, c.unguarded = 1, err
@@ -140,6 +155,11 @@ func (c *Call) claim(ctx context.Context, old uint64, doubted *Entry) (stored Re
 	rec := c.record(c.running(), c.renewed)
 	c.version = rec.Version
 
+	if c.settings.inTx {
+		// Until it commits, this claim can leave nothing behind.
+		stored, c.tx, err = c.guard.store.swapTx(ctx, old, rec)
+		return stored, c.tx != nil, err
+	}
 	stored, err = c.guard.store.swap(ctx, old, rec)
 	switch {
 	case err != nil:

@@ -42,6 +42,9 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 	if n := len(c.settings.fingerprint); n > maxFingerprint {
 		return fmt.Errorf("onceward: the fingerprint has %d bytes, over the limit of %d: pass a digest", n, maxFingerprint)
 	}
+	if c.settings.inTx && !g.SupportsTx() {
+		return errNoTx
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -72,7 +75,7 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 	// Work that starts under an ended context fails at once, which would count as doubt.
 	if cause := context.Cause(c.Context()); cause != nil {
 		refusal := c.refuse(ErrUnavailable, 0, cause)
-		c.end(c.undo(), KindRefused, refusal)
+		_ = c.end(c.undo(), KindRefused, refusal)
 		return refusal
 	}
 	return nil

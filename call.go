@@ -12,8 +12,8 @@ import (
 // A Call is one use of a key: a replay, or a claim whose work is under way.
 //
 // Complete, Fail, Release and Doubt end a claim. The first of them counts and
-// the rest do nothing, so a deferred Doubt covers a panic. They do not fail: if
-// the store is down, recording goes on in the background.
+// the rest do nothing, so a deferred Doubt covers a panic. If the store is down,
+// recording goes on in the background; only a commit under [InTx] can fail.
 type Call struct {
 	id
 	guard    *Guard
@@ -33,6 +33,7 @@ type Call struct {
 	origin       time.Time // when the key was first claimed, on this process's clock
 	earlierDoubt string    // the reason for the doubt that was taken over, until it is cleared
 	unguarded    error     // the store's fault, if the work runs under FailOpen
+	tx           Tx        // under InTx
 	work         workContext
 	cancel       context.CancelCauseFunc
 	ended        atomic.Bool
@@ -80,7 +81,7 @@ func (c *Call) Attempt() int { return c.attempt }
 func (c *Call) Replayed() bool { return c.replayed }
 
 // Result returns the outcome of a replayed call: the stored bytes, a
-// [*PermanentError], or a [*RefusedError] for [ErrResultNotKept].
+// [*PermanentError], or a [*RefusedError] for [ErrResultNotKept] or [ErrDamaged].
 func (c *Call) Result() ([]byte, error) { return c.result, c.err }
 
 // Context returns the context for a claim's work. It is cancelled when the call
@@ -88,8 +89,9 @@ func (c *Call) Result() ([]byte, error) { return c.result, c.err }
 func (c *Call) Context() context.Context { return &c.work }
 
 // Complete ends the call with a result. One that is larger than [MaxResult] is
-// not kept: the key is done, and replays get [ErrResultNotKept].
-func (c *Call) Complete(result []byte) { c.complete(result, checkSize(result)) }
+// not kept: the key is done, and replays get [ErrResultNotKept]. The error is
+// [ErrCommit], and always nil outside a transaction.
+func (c *Call) Complete(result []byte) error { return c.complete(result, checkSize(result)) }
 
 // Fail ends the call as [Classify] says, and returns the error to give to the
 // caller: the stored [*PermanentError], one that matches [ErrInDoubt], or err.
@@ -97,31 +99,34 @@ func (c *Call) Fail(err error) error {
 	if err == nil {
 		err = InDoubt(errors.New("onceward: Fail was given a nil error"))
 	}
-	switch Classify(c.Context(), err) {
-	case StateDone:
+	switch state := Classify(c.Context(), err); {
+	case state == StateDone:
 		failure := freeze(err)
-		c.end(envelope{kind: kindFailure, failure: failure}, KindRan, failure)
+		if err := c.end(envelope{kind: kindFailure, failure: failure}, KindRan, failure); err != nil {
+			return err
+		}
 		return new(*failure)
-	case StateInDoubt:
+	case state == StateInDoubt && c.tx == nil:
 		if cause := context.Cause(c.Context()); errors.Is(cause, ErrLeaseLost) && !errors.Is(err, cause) {
 			err = fmt.Errorf("%w: %w", cause, err)
 		}
-		c.end(envelope{kind: kindDoubt, reason: c.doubtReason(err)}, KindInDoubt, err)
+		_ = c.end(envelope{kind: kindDoubt, reason: c.doubtReason(err)}, KindInDoubt, err)
 		return InDoubt(fmt.Errorf("%v: %q key %q: %w", ErrInDoubt, c.name, c.key, err)) //nolint:errorlint // InDoubt adds the match
 	default:
-		c.end(c.undo(), KindReleased, err)
+		_ = c.end(c.undo(), KindReleased, err)
 		return err
 	}
 }
 
 // Release ends a call whose work had no effect, so the key can run again. If the
 // call took over a key in doubt, the key returns to doubt.
-func (c *Call) Release() { c.end(c.undo(), KindReleased, nil) }
+func (c *Call) Release() { _ = c.end(c.undo(), KindReleased, nil) }
 
 // Doubt ends a call whose effect is unknown. The reason is stored for operators.
+// In a transaction, the effect is known: it is rolled back.
 func (c *Call) Doubt(reason string) {
 	if !c.ended.Load() {
-		c.end(envelope{kind: kindDoubt, reason: clip(reason, maxText)}, KindInDoubt, errors.New(reason))
+		_ = c.end(envelope{kind: kindDoubt, reason: clip(reason, maxText)}, KindInDoubt, errors.New(reason))
 	}
 }
 
@@ -141,13 +146,12 @@ func (c *Call) doubtReason(err error) string {
 }
 
 // complete ends the call with a result, or if flaw is set, without one.
-func (c *Call) complete(result []byte, flaw error) {
-	if flaw == nil {
-		c.end(envelope{kind: kindResult, result: result}, KindRan, nil)
-	} else if !c.ended.Load() {
-		c.guard.emit(c.Context(), c.start, c.event(KindResultNotKept, c.attempt, flaw))
-		c.end(envelope{kind: kindNotKept, reason: clip(flaw.Error(), maxText)}, KindRan, nil)
+func (c *Call) complete(result []byte, flaw error) error {
+	if flaw == nil || c.ended.Load() {
+		return c.end(envelope{kind: kindResult, result: result}, KindRan, nil)
 	}
+	c.guard.emit(c.Context(), c.start, c.event(KindResultNotKept, c.attempt, flaw))
+	return c.end(envelope{kind: kindNotKept, reason: clip(flaw.Error(), maxText)}, KindRan, nil)
 }
 
 func checkSize(result []byte) error {
@@ -168,7 +172,7 @@ func (c *Call) undo() envelope {
 func (c *Call) replay(done *envelope, age time.Duration) {
 	c.replayed = true
 	c.ended.Store(true)
-	c.result, c.err = done.outcome(c.id, age)
+	c.result, c.err = c.guard.outcome(c.id, done, age)
 }
 
 // run gives a claimed call its context, and starts to renew its lease.
@@ -178,14 +182,17 @@ func (c *Call) run(ctx context.Context) {
 	}
 	c.work.call = c
 	c.work.Context, c.cancel = context.WithCancelCause(ctx)
-	if c.unguarded == nil {
+	if c.tx != nil {
+		c.limitTx()
+	} else if c.unguarded == nil {
 		c.startRenewing()
 	}
 }
 
-func (c *Call) end(env envelope, how Kind, err error) {
+// end fails only where it commits a transaction.
+func (c *Call) end(env envelope, how Kind, err error) error {
 	if c.ended.Swap(true) {
-		return
+		return nil
 	}
 	g := c.guard
 	defer g.leave(c.owner)
@@ -193,7 +200,10 @@ func (c *Call) end(env envelope, how Kind, err error) {
 	ctx := context.WithoutCancel(c.Context())
 	if c.unguarded != nil {
 		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, c.unguarded))
-		return
+		return nil
+	}
+	if c.tx != nil {
+		return c.endTx(ctx, env, how, err)
 	}
 	c.stopRenewing()
 	last := c.closing(env)
@@ -202,4 +212,5 @@ func (c *Call) end(env envelope, how Kind, err error) {
 		g.backlog.add(ctx, last)
 	}
 	g.emit(ctx, c.start, c.event(how, c.attempt, err))
+	return nil
 }

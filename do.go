@@ -51,7 +51,9 @@ func do[T any](ctx context.Context, c *Call, fn func(context.Context) (T, error)
 	if err != nil {
 		return zero, c.Fail(err)
 	}
-	c.complete(encodeResult(codec, result))
+	if err := c.complete(encodeResult(codec, result)); err != nil {
+		return zero, err
+	}
 	return result, nil
 }
 

@@ -90,14 +90,14 @@ func (c *Call) reconcile(doubted Entry, encode func(any) ([]byte, error)) error 
 
 	if err != nil || !verdict.known {
 		refusal := c.refuse(ErrInDoubt, doubted.Age, err)
-		c.end(c.undo(), KindRefused, refusal)
+		_ = c.end(c.undo(), KindRefused, refusal)
 		return refusal
 	}
 	c.guard.emit(c.Context(), c.start, c.event(KindResolved, c.attempt, nil))
 	if verdict.happened {
-		c.end(end, KindReplayed, nil)
+		err := c.end(end, KindReplayed, nil)
 		c.replay(&end, doubted.Age)
-		return nil
+		return err
 	}
 	c.earlierDoubt = ""
 	return nil

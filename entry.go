@@ -80,7 +80,10 @@ func (e *envelope) doubtReason() string {
 }
 
 // outcome returns what replays of a key that is done get.
-func (e *envelope) outcome(i id, age time.Duration) ([]byte, error) {
+func (g *Guard) outcome(i id, e *envelope, age time.Duration) ([]byte, error) {
+	if err := e.unseal(i, g.keys); err != nil {
+		return nil, i.refuse(ErrDamaged, age, err)
+	}
 	switch e.kind {
 	case kindFailure:
 		return nil, e.failure
@@ -91,7 +94,7 @@ func (e *envelope) outcome(i id, age time.Duration) ([]byte, error) {
 	}
 }
 
-func newEntry(rec Record) Entry {
+func (g *Guard) newEntry(rec Record) Entry {
 	i := id{rec.Name, rec.Key}
 	env, state, err := inspect(rec)
 	e := Entry{Name: rec.Name, Key: rec.Key, State: state}
@@ -109,7 +112,7 @@ func newEntry(rec Record) Entry {
 	case StateInDoubt:
 		e.Reason = env.doubtReason()
 	case StateDone:
-		e.Result, e.Err = env.outcome(i, e.Age)
+		e.Result, e.Err = g.outcome(i, &env, e.Age)
 	default:
 	}
 	return e

@@ -9,6 +9,7 @@ package onceward
 //	└────────┴──────┴───────┴─────────┴─────────┴─────────────┴──────┴───┴─────────┘
 //
 //	flags         1: the result is, or will be, JSON
+//	              2: … is encrypted by package seal, for a result or a failure
 //
 //	kind          … is
 //	running       owner (8 bytes, LE), lease, TTL of the result to come
@@ -54,6 +55,7 @@ type flags byte
 
 const (
 	flagJSON flags = 1 << iota
+	flagSealed
 	firstUnknownFlag
 )
 
@@ -72,9 +74,13 @@ type envelope struct {
 	reason  string        // doubt, not kept
 	result  []byte
 	failure *PermanentError
+	sealed  []byte // in place of result or failure
 }
 
 func (e *envelope) unfinished() bool { return e.kind == kindRunning || e.kind == kindDoubt }
+
+func (e *envelope) hasOutcome() bool { return e.kind == kindResult || e.kind == kindFailure }
+func (e *envelope) done() bool       { return e.hasOutcome() || e.kind == kindNotKept }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -85,6 +91,14 @@ func (e *envelope) encode() []byte {
 	b = wire.AppendInt(b, e.elapsed)
 	b = wire.AppendString(b, e.fingerprint)
 	b = wire.AppendString(b, e.note)
+	b = e.appendTail(b)
+	return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+func (e *envelope) appendTail(b []byte) []byte {
+	if e.flags&flagSealed != 0 {
+		return append(b, e.sealed...)
+	}
 	switch e.kind {
 	case kindRunning:
 		b = binary.LittleEndian.AppendUint64(b, e.owner)
@@ -105,7 +119,7 @@ func (e *envelope) encode() []byte {
 		b = wire.AppendString(b, e.reason)
 	case kindReleased:
 	}
-	return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+	return b
 }
 
 // decodeEnvelope returns an envelope whose slices point into data.
@@ -129,6 +143,17 @@ func decodeEnvelope(data []byte) (envelope, error) {
 		fingerprint: r.Bytes(),
 		note:        r.Text(),
 	}
+	err := e.readTail(r)
+	return e, err
+}
+
+func (e *envelope) readTail(r *wire.Reader) error {
+	if e.flags&flagSealed != 0 {
+		if e.sealed = r.Rest(); !e.hasOutcome() {
+			return wire.ErrMalformed
+		}
+		return r.Close()
+	}
 	switch e.kind {
 	case kindRunning:
 		e.owner, e.lease, e.ttl = r.Uint64(), time.Duration(r.Int()), time.Duration(r.Int())
@@ -145,9 +170,9 @@ func decodeEnvelope(data []byte) (envelope, error) {
 		e.reason = r.Text()
 	case kindReleased:
 	default:
-		return envelope{}, fmt.Errorf("it has kind %d, which this release does not know", e.kind)
+		return fmt.Errorf("it has kind %d, which this release does not know", e.kind)
 	}
-	return e, r.Close()
+	return r.Close()
 }
 
 // clip cuts s to at most n bytes, leaving no half of a character.

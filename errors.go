@@ -18,7 +18,8 @@ var (
 	ErrMismatch = errors.New("onceward: key reused")
 	// ErrUnavailable means that the store could not be used.
 	ErrUnavailable = errors.New("onceward: store unavailable")
-	// ErrDamaged means that the stored record is corrupt or of a newer format.
+	// ErrDamaged means that the stored record is corrupt, of a newer format, or
+	// encrypted with a key that the Guard lacks.
 	ErrDamaged = errors.New("onceward: unreadable record")
 	// ErrShutdown means that [Guard.Shutdown] has been called.
 	ErrShutdown = errors.New("onceward: shut down")
@@ -34,6 +35,9 @@ var (
 	// ErrInvalidKey means that a name or a key is empty or too long, or that an
 	// argument gives no key.
 	ErrInvalidKey = errors.New("onceward: invalid name or key")
+	// ErrCommit means that a transaction under [InTx] did not confirm its commit.
+	// It is safe to try again: either all of it happened, and is replayed, or none.
+	ErrCommit = errors.New("onceward: commit failed")
 	// ErrFilter means that [Include] or [Exclude] was misused.
 	ErrFilter = errors.New("onceward: bad filter")
 	// ErrHashStrategy means that no [Hasher] has the given name.
@@ -48,7 +52,7 @@ var nextStep = map[error]string{
 	ErrInDoubt:       "find out whether it happened, then use Guard.Resolve or `onceward keys resolve`",
 	ErrMismatch:      "the key belongs to a different request, and each needs its own",
 	ErrUnavailable:   "nothing ran, so try again with the same key",
-	ErrDamaged:       "it may have run, so upgrade this program or check and forget the key",
+	ErrDamaged:       "it may have run, so upgrade this program, supply the encryption key, or check and forget it",
 	ErrResultNotKept: "it ran, and will not run again",
 }
 

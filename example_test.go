@@ -99,8 +99,7 @@ func ExampleGuard_Begin() {
 		defer call.Doubt("the printer panicked")
 		fmt.Println("printing")
 		result := []byte("job 1")
-		call.Complete(result)
-		return result, nil
+		return result, call.Complete(result)
 	}
 	for range 2 {
 		result, err := door("label-7")

@@ -20,6 +20,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/onceward/onceward/internal/seal"
 )
 
 const (
@@ -38,6 +40,8 @@ type Guard struct {
 	observers []func(context.Context, Event)
 	logCalls  bool
 	defaults  settings
+	keys      seal.Ring // nil without Encrypt
+	badKeys   error
 	hasher    Hasher
 
 	waiters waiters
@@ -63,6 +67,9 @@ func New(store Store, opts ...Option) (*Guard, error) {
 	g.backlog.init(g)
 	for _, opt := range opts {
 		opt.applyGuard(g)
+	}
+	if g.badKeys != nil {
+		return nil, fmt.Errorf("onceward: %w", g.badKeys)
 	}
 	if g.lease < minLease {
 		return nil, fmt.Errorf("onceward: the lease is %v, and must be at least %v", g.lease, minLease)

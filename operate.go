@@ -20,7 +20,7 @@ func (g *Guard) Get(ctx context.Context, name, key string) (Entry, error) {
 		return Entry{}, storeFault(err)
 	}
 	rec.Name, rec.Key = name, key
-	e := newEntry(rec)
+	e := g.newEntry(rec)
 	if e.State == StateDamaged {
 		return e, e.Err
 	}
@@ -39,7 +39,7 @@ func (g *Guard) List(ctx context.Context, q Query) iter.Seq2[Entry, error] {
 				return
 			}
 			for _, rec := range page {
-				if e := newEntry(rec); e.State != StateAbsent && !yield(e, nil) {
+				if e := g.newEntry(rec); e.State != StateAbsent && !yield(e, nil) {
 					return
 				}
 			}
@@ -111,7 +111,7 @@ func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
 	}
 	end.attempt, end.elapsed = doubted.attempt, doubted.elapsed+stored.Age
 	end.flags, end.fingerprint, end.note = doubted.flags, doubted.fingerprint, doubted.note
-	rec := newRecord(i, &end, &settings{ttl: doubted.ttl})
+	rec := g.newRecord(i, &end, &settings{ttl: doubted.ttl})
 	if stored, err = g.store.swap(ctx, e.Version, rec); err != nil {
 		return storeFault(err)
 	}

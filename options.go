@@ -32,6 +32,7 @@ type settings struct {
 	fingerprint []byte
 	note        string
 	detach      bool
+	inTx        bool
 }
 
 type guardOption func(*Guard)

@@ -17,7 +17,7 @@ const releasedTTL = 2 * time.Minute
 func newVersion() uint64 { return max(rand.Uint64(), 1) }
 
 // newRecord wraps env, with the lifetime that its kind has under s.
-func newRecord(i id, env *envelope, s *settings) Record {
+func (g *Guard) newRecord(i id, env *envelope, s *settings) Record {
 	rec := Record{Name: i.name, Key: i.key, Version: newVersion(), Unfinished: env.unfinished()}
 	switch env.kind {
 	case kindRunning:
@@ -33,6 +33,7 @@ func newRecord(i id, env *envelope, s *settings) Record {
 		rec.TTL = s.ttl
 	}
 	env.ttl = s.ttl
+	env.seal(i, g.keys)
 	rec.Data = env.encode()
 	return rec
 }
@@ -41,7 +42,7 @@ func newRecord(i id, env *envelope, s *settings) Record {
 func (c *Call) record(env envelope, now time.Time) Record {
 	env.attempt, env.elapsed = c.attempt, now.Sub(c.origin)
 	env.flags, env.fingerprint, env.note = c.flags, c.settings.fingerprint, c.settings.note
-	return newRecord(c.id, &env, &c.settings)
+	return c.guard.newRecord(c.id, &env, &c.settings)
 }
 
 // A closing is the write that ends a claim. It can be tried any number of times.

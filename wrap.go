@@ -24,6 +24,8 @@ func Wrap[In, Out any](g *Guard, name string,
 		return nil, err
 	case fn == nil:
 		return nil, errNilFunc(name)
+	case w.inTx && !g.SupportsTx():
+		return nil, errNoTx
 	case w.codec == nil:
 		if err := value.CheckJSON(reflect.TypeFor[Out]()); err != nil {
 			return nil, fmt.Errorf("onceward: %q could not replay its result: %w; change the type, or set an Encoding", name, err)

@@ -31,6 +31,9 @@ func Middleware(g *onceward.Guard, opts ...Option) (func(http.Handler) http.Hand
 	if err != nil {
 		return nil, fmt.Errorf("oncehttp: %w", err)
 	}
+	if c.inTx && !g.SupportsTx() {
+		return nil, errors.New("oncehttp: InTx needs a store with transactions: SQLite, PostgreSQL or MySQL")
+	}
 	keyed := newRoute(c.name, c.terms)
 	var hooks []*route
 	for _, h := range c.webhooks {
@@ -180,6 +183,9 @@ func (x *exchange) serve(key string, digests []byte) {
 		return
 	}
 	opts := append(make([]onceward.CallOption, 0, 8), x.route.options...)
+	if x.inTx {
+		opts = append(opts, onceward.InTx())
+	}
 	opts = append(opts, onceward.Fingerprint(digests), onceward.Note(x.r.Method+" "+x.r.URL.EscapedPath()))
 	call, err := x.guard.Begin(ctx, x.route.name, key, opts...)
 	switch {

@@ -41,6 +41,7 @@ type config struct {
 	scope       func(*http.Request) string
 	release     func(status int, h http.Header) bool
 	keepCookies bool
+	inTx        bool
 	maxBody     int64
 	maxResponse int64
 	timeout     time.Duration
@@ -183,6 +184,14 @@ func saysNotDone(status int, h http.Header) bool {
 		return status == http.StatusServiceUnavailable && h.Get("Retry-After") != ""
 	}
 }
+
+// InTx runs each guarded handler in a transaction of the Guard's SQL store, which
+// it gets from sqlstore.TxFrom. The response is held back in memory, whatever its
+// size, and the handler's writes, the key and the response commit together.
+//
+// A 4xx is stored with the writes rolled back. A 5xx, a panic, a timeout or an
+// answer that releases the key rolls back everything, so a retry runs again.
+func InTx() Option { return option(func(c *config) { c.inTx = true }) }
 
 // KeepCookies stores and replays Set-Cookie, which by default only the first
 // response has.

@@ -22,6 +22,7 @@ type recorder struct {
 	header  http.Header // the handler's, which starts as a copy of the client's
 	mark    atomic.Int32
 	hinted  bool // a 1xx response was sent
+	held    bool // nothing goes to the client before deliver
 	flushed bool // by the handler
 	// unframed says that the client speaks HTTP/1.0, where a response of unknown
 	// length looks whole wherever it is cut.
@@ -34,7 +35,7 @@ type recorder struct {
 	promised []string
 
 	written int64
-	body    []byte  // nil once written is over the limit
+	body    []byte  // nil once written is over the limit, unless held
 	trailer []field // set by seal
 	stream  *stream // nil until it starts
 }
@@ -97,7 +98,7 @@ func (r *recorder) Write(p []byte) (int, error) {
 	if r.written += int64(len(p)); r.written > streamAfter || r.overflowed() {
 		r.flow()
 	}
-	if r.overflowed() {
+	if r.overflowed() && !r.held {
 		r.body = nil
 	} else {
 		r.body = append(r.body, p...)
@@ -118,7 +119,7 @@ func (r *recorder) Flush() {
 // there is room to hold it back.
 func (r *recorder) flow() {
 	looksWhole := r.declared == 0 || (r.declared < 0 && r.unframed)
-	if r.stream == nil && (!looksWhole || r.overflowed()) {
+	if r.stream == nil && !r.held && (!looksWhole || r.overflowed()) {
 		applyHeader(r.client.Header(), r.changes)
 		r.stream = startStream(r.client, r.status, r.body, r.declared, max(r.limit, streamAfter))
 	}

@@ -25,6 +25,7 @@ func (x *exchange) run(call *onceward.Call) {
 		return
 	}
 	rec := newRecorder(x.w, x.r, x.maxResponse)
+	rec.held = x.inTx
 	r := x.request(context.WithValue(ctx, markKey{}, &rec.mark))
 	narrowEncodings(r)
 
@@ -42,7 +43,7 @@ func (x *exchange) run(call *onceward.Call) {
 			return
 		}
 		call.Doubt("the handler panicked")
-		x.outcome, x.status = string(onceward.KindInDoubt), http.StatusInternalServerError
+		x.outcome, x.status = "panicked", http.StatusInternalServerError
 		rec.abort()
 		if p != nil {
 			panic(p)
@@ -72,7 +73,7 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 	interrupted := ctx.Err() != nil && (silent || status >= 400 || (rec.flushed && rec.declared < 0))
 
 	switch {
-	case mark == markedNotDone:
+	case mark == markedNotDone, x.inTx && !silent && (mark == markedInDoubt || status >= 500):
 		call.Release()
 		x.outcome = string(onceward.KindReleased)
 	case mark == markedInDoubt && !silent:
@@ -91,16 +92,36 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 		call.Release()
 		x.outcome = string(onceward.KindReleased)
 	default:
-		call.Complete(x.toStore(rec).encode())
+		if err := x.complete(ctx, call, rec); err != nil {
+			x.guard.Logger().WarnContext(ctx, "oncehttp: the transaction failed", "error", err)
+			x.refuse(problem.NotCommitted)
+			return
+		}
 		x.outcome = string(onceward.KindRan)
 	}
 	x.status = status
 	rec.deliver()
 }
 
+// complete fails only in a transaction.
+func (x *exchange) complete(ctx context.Context, call *onceward.Call, rec *recorder) error {
+	if x.inTx && rec.status >= 400 {
+		if err := call.Tx().Undo(ctx); err != nil {
+			call.Release()
+			return err
+		}
+	}
+	return call.Complete(x.toStore(rec).encode())
+}
+
 // doubt ends a call that has no whole answer. The client gets a problem, or a
 // broken connection if its response has begun.
 func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder, reason string) {
+	if x.inTx {
+		call.Release()
+		x.refuse(problem.NotCommitted)
+		return
+	}
 	status := http.StatusBadGateway
 	if ctx.Err() == context.DeadlineExceeded {
 		status, reason = http.StatusGatewayTimeout, "the request timed out"

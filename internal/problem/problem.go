@@ -66,6 +66,8 @@ var (
 		"The request was not sent to the service, and did not run. Retry with the same key.")
 	StoreUnavailable = New("store-unavailable", http.StatusServiceUnavailable, true, "Idempotency store unavailable",
 		"The key could not be checked, so the request did not run. Retry with the same key.")
+	NotCommitted = New("not-committed", http.StatusServiceUnavailable, true, "Transaction not committed",
+		"The request's transaction was not confirmed. Retry with the same key: it is replayed if it committed, and runs if not.")
 	Misconfigured = New("misconfigured", http.StatusInternalServerError, false, "Server misconfigured",
 		"The server cannot guard this request, and it did not run. Tell the operator, whose log has the cause.")
 )
