@@ -73,10 +73,10 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 	interrupted := ctx.Err() != nil && (silent || status >= 400 || (rec.flushed && rec.declared < 0))
 
 	switch {
-	case mark == markedNotDone, x.inTx && !silent && (mark == markedInDoubt || status >= 500):
+	case mark == markedNotDone, x.inTx && status >= 500:
 		call.Release()
 		x.outcome = string(onceward.KindReleased)
-	case mark == markedInDoubt && !silent:
+	case mark == markedInDoubt && !silent && !x.inTx:
 		call.Doubt("the response was marked as in doubt")
 		x.outcome = string(onceward.KindInDoubt)
 	case mark == markedInDoubt:
