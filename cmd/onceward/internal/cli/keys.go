@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
-	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 )
 
 // keysStoreTimeout is long, since one page of a search may scan a large store.
@@ -28,17 +26,18 @@ func newKeysCommand() *cobra.Command {
 	o := &keysOptions{}
 	cmd := &cobra.Command{
 		Use:   "keys",
-		Short: "Inspect keys, and resolve those in doubt",
+		Short: "Inspect keys, resolve those in doubt, and move them between stores",
 		Long: `Inspect the keys in a store, and resolve those in doubt. These commands are safe
 to use while the proxy runs.
 
-Only --store, --json and --dry-run are read from the environment, so that a
-forgotten variable cannot change which keys are shown or touched.`,
+Only --store, --json, --dry-run and the encryption keys are read from the
+environment, so that a forgotten variable cannot change which keys are shown or
+touched.`,
 		Example: `  onceward keys list --state in-doubt
   onceward keys get order-42
   onceward keys resolve order-42 --did-not-happen`,
 	}
-	cmd.PersistentFlags().StringVar(&o.store, "store", defaultStore, "`URL` of the store, which must exist")
+	cmd.PersistentFlags().StringVar(&o.store, "store", defaultStore, "`URL` of the store: sqlite:PATH, redis://, postgres:// or mysql://")
 	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print a JSON array, for scripts")
 	for _, sub := range []*cobra.Command{
 		newKeysListCommand(o), newKeysGetCommand(o), newKeysForgetCommand(o), newKeysResolveCommand(o),
@@ -53,7 +52,13 @@ forgotten variable cannot change which keys are shown or touched.`,
 				noEnv(sub, f.Name)
 			}
 		})
+		addKeyFileFlag(flags)
 		sub.ValidArgsFunction = cobra.NoFileCompletions
+		cmd.AddCommand(sub)
+	}
+	for _, sub := range []*cobra.Command{newKeysExportCommand(o), newKeysImportCommand(o)} {
+		sub.Flags().StringVar(&o.filter.Name, "name", "", "only keys stored under this `NAME`")
+		noEnv(sub, "name")
 		cmd.AddCommand(sub)
 	}
 	return cmd
@@ -102,16 +107,15 @@ func (o *keysOptions) run(cmd *cobra.Command, args []string, fn func(*onceward.G
 	if o.scope != "" {
 		o.filter.Caller = keys.CallerOf(o.scope)
 	}
-	store, err := storeurl.Open(cmd.Context(), o.store, false)
-	if errors.Is(err, storeurl.ErrInvalid) {
-		return usageError("--store: %w", err)
-	}
+	options, err := encryption(cmd)
 	if err != nil {
 		return err
 	}
-	g, err := onceward.New(store, onceward.Logger(nil), onceward.StoreTimeout(keysStoreTimeout))
-	if err == nil {
-		err = fn(g)
-	}
-	return errors.Join(err, store.Close())
+	return withStore(cmd, o.store, false, func(store onceward.Store) error {
+		g, err := onceward.New(store, append(options, onceward.Logger(nil), onceward.StoreTimeout(keysStoreTimeout))...)
+		if err != nil {
+			return err
+		}
+		return fn(g)
+	})
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -22,6 +23,12 @@ func choosePrinter[T any](cmd *cobra.Command, asJSON bool, forPeople printer[T])
 		return &jsonArray[T]{w: cmd.OutOrStdout()}
 	}
 	return forPeople
+}
+
+// printJSON prints an array of one value.
+func printJSON[T any](cmd *cobra.Command, v T) error {
+	out := &jsonArray[T]{w: cmd.OutOrStdout()}
+	return errors.Join(out.print(v), out.close())
 }
 
 // A jsonArray prints one array, with an element on each line.

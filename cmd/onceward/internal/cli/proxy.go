@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"net"
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
-	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 	"github.com/onceward/onceward/store/memstore"
 )
 
@@ -41,6 +40,9 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
 
 func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	ctx, log := cmd.Context(), flags.logger(cmd.ErrOrStderr())
+	if flags.encryption, err = encryption(cmd); err != nil {
+		return err
+	}
 
 	// A trial build and the listener come first, so that a proxy that cannot
 	// start leaves no store file behind.
@@ -53,20 +55,14 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	}
 	defer func() { _ = ln.Close() }() // Serve closes it too
 
-	store, err := storeurl.Open(ctx, flags.store, true)
-	if errors.Is(err, storeurl.ErrInvalid) {
-		return usageError("--store: %w", err)
-	} else if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, store.Close()) }()
-
-	g, handler, err := flags.build(store, log)
-	if err != nil {
-		return err
-	}
-	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "listening on http://%s\n", ln.Addr()); err != nil {
-		return err
-	}
-	return proxy.Serve(ctx, ln, g, handler, flags.drainLimit())
+	return withStore(cmd, flags.store, true, func(store onceward.Store) error {
+		g, handler, err := flags.build(store, log)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "listening on http://%s\n", ln.Addr()); err != nil {
+			return err
+		}
+		return proxy.Serve(ctx, ln, g, handler, flags.drainLimit())
+	})
 }

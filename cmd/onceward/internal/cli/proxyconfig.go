@@ -40,7 +40,7 @@ func (f *proxyFlags) build(store onceward.Store, log *slog.Logger) (*onceward.Gu
 	if f.failOpen {
 		guardOptions = append(guardOptions, onceward.FailOpen())
 	}
-	g, err := onceward.New(store, guardOptions...)
+	g, err := onceward.New(store, append(guardOptions, f.encryption...)...)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 )
 
@@ -16,6 +17,7 @@ type proxyFlags struct {
 
 	lease, storeTimeout durationFlag
 	failOpen            bool
+	encryption          []onceward.Option
 
 	keyed, webhook           termFlags
 	name, header             string
@@ -52,7 +54,8 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 
 	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the API to guard (required)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on; port 0 picks a free one")
-	flags.StringVar(&f.store, "store", defaultStore, "`URL` of the store: sqlite:PATH or memory:")
+	flags.StringVar(&f.store, "store", defaultStore, "`URL` of the store: sqlite:PATH, redis://, postgres://, mysql:// or memory:")
+	addKeyFileFlag(flags)
 
 	duration(&f.keyed.ttl, "ttl", 24*time.Hour, "how long a response is replayed; 0 is for ever")
 	duration(&f.keyed.wait, "wait", 10*time.Second, "how long a duplicate waits for a running request before it gets 409")

@@ -5,14 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-)
 
-// defaultStore is shared by all commands, so that they meet on one file.
-const defaultStore = "sqlite:onceward.db"
+	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+)
 
 // packagePrefix is how the library's errors start, which tells a user nothing.
 var packagePrefix = regexp.MustCompile(`^(onceward|oncehttp): `)
@@ -32,7 +33,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitOK
 	}
-	fmt.Fprintln(stderr, "onceward:", packagePrefix.ReplaceAllString(strings.TrimSpace(err.Error()), ""))
+	message := storeurl.Hide(err.Error(), slices.Concat(args, os.Environ()))
+	fmt.Fprintln(stderr, "onceward:", packagePrefix.ReplaceAllString(strings.TrimSpace(message), ""))
 	code := exitCode(err)
 	if code == exitUsage {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -33,6 +34,7 @@ type View struct {
 	Status    int    `json:"status,omitempty"`
 	Error     string `json:"error,omitempty"`
 	ErrorCode string `json:"error_code,omitempty"`
+	Encrypted bool   `json:"encrypted,omitempty"` // and no key that was given opens it
 
 	Headers    http.Header `json:"headers,omitempty"`
 	Body       *string     `json:"body,omitempty"` // or a function's encoded result
@@ -55,7 +57,9 @@ func (r Record) View(withBody bool) View {
 	if !r.IsHTTP() {
 		v.Note = r.Note
 	}
-	switch {
+	switch refusal, refused := errors.AsType[*onceward.RefusedError](r.Err); {
+	case r.State == onceward.StateDone && refused && refusal.Is(onceward.ErrDamaged):
+		v.Encrypted, v.Error = true, fmt.Sprint("the result cannot be shown: ", refusal.Cause)
 	case r.Err != nil:
 		v.setError(r.Err)
 	case r.State != onceward.StateDone:

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/transfer"
+)
+
+func TestImportReportsConflictsAndKeepsTheirRecords(t *testing.T) {
+	from, to, file := newShop(t), newShop(t), filepath.Join(t.TempDir(), "keys.jsonl")
+	from.post("a", "")
+	from.doubt("b", "")
+	from.doubt("c", "")
+	to.post("c", "")
+	from.says(0, []string{"export", file}, "exported: 3")
+	to.says(1, []string{"import", file}, "conflict: http key c", "2 imported, 0 identical, 1 conflicting")
+	if got := keysJSON[transfer.Imported](to, 1, "import", file); got[0] != (transfer.Imported{Identical: 2, Conflicting: 1}) {
+		t.Errorf("a second import gave %+v", got)
+	}
+	to.lists("b", "--state", "in-doubt")
+	to.lists("a c", "--state", "done")
+}
+
+func TestNameSelectsWhatMoves(t *testing.T) {
+	from, to, file := newShop(t), newShop(t), filepath.Join(t.TempDir(), "keys.jsonl")
+	from.post("a", "")
+	from.begin("b")
+	from.says(0, []string{"export", "--name", "http"}, `"key":"a"`, `"records":1`)
+	from.says(0, []string{"export", file}, "Still running: 1")
+	to.says(2, []string{"import", file, "--name", ""}, "--name is empty")
+	to.keys(0, "import", file, "--name", "charge")
+	to.lists("b")
+}
+
+func TestExportIsPrivateAndReplacesNoFile(t *testing.T) {
+	s, file := newShop(t), filepath.Join(t.TempDir(), "keys.jsonl")
+	s.keys(0, "export", file)
+	before, err := os.Stat(file)
+	if err != nil || (runtime.GOOS != "windows" && before.Mode().Perm() != 0o600) {
+		t.Fatal(before, err)
+	}
+	s.post("a", "")
+	s.says(1, []string{"export", file}, "exists")
+	if after, err := os.Stat(file); err != nil || after.Size() != before.Size() {
+		t.Error(after, err)
+	}
+}

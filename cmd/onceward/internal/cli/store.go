@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+)
+
+// defaultStore is shared by all commands, so that they meet on one file.
+const defaultStore = "sqlite:onceward.db"
+
+// withStore opens the store that --store names for as long as fn runs.
+func withStore(cmd *cobra.Command, url string, create bool, fn func(onceward.Store) error) error {
+	store, err := storeurl.Open(cmd.Context(), url, create)
+	if errors.Is(err, storeurl.ErrInvalid) {
+		return usageError("--store: %w", err)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(store), store.Close())
+}
