@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"log/slog"
 	"slices"
 	"time"
 
@@ -99,6 +100,10 @@ func (o *keysOptions) check(cmd *cobra.Command, args []string) error {
 	}
 }
 
+func (o *keysOptions) withStore(cmd *cobra.Command, create bool, fn func(onceward.Store) error) error {
+	return withStore(cmd, o.store, create, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)), fn)
+}
+
 // run checks the shared flags, and calls fn with a Guard on the store.
 func (o *keysOptions) run(cmd *cobra.Command, args []string, fn func(*onceward.Guard) error) error {
 	if err := o.check(cmd, args); err != nil {
@@ -111,7 +116,7 @@ func (o *keysOptions) run(cmd *cobra.Command, args []string, fn func(*onceward.G
 	if err != nil {
 		return err
 	}
-	return withStore(cmd, o.store, false, func(store onceward.Store) error {
+	return o.withStore(cmd, false, func(store onceward.Store) error {
 		g, err := onceward.New(store, append(options, onceward.Logger(nil), onceward.StoreTimeout(keysStoreTimeout))...)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ An export is not a snapshot. To move to another store, stop the writers first.`,
 			if err != nil {
 				return err
 			}
-			return withStore(cmd, o.store, false, func(store onceward.Store) error { return o.export(cmd, store, path) })
+			return o.withStore(cmd, false, func(store onceward.Store) error { return o.export(cmd, store, path) })
 		},
 	}
 }

@@ -52,7 +52,7 @@ listed as a conflict and the exit code is 1. An import is safe to run again.`,
 }
 
 func (o *keysOptions) importFrom(cmd *cobra.Command, in io.Reader, size int64) error {
-	return withStore(cmd, o.store, true, func(store onceward.Store) error {
+	return o.withStore(cmd, true, func(store onceward.Store) error {
 		bar := byteProgress(cmd.ErrOrStderr(), "Importing", size)
 		items := onlyName(o.filter.Name, transfer.Read(io.TeeReader(in, bar)))
 		count, err := transfer.Import(cmd.Context(), store, items, func(item transfer.Item) {

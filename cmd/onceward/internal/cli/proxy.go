@@ -55,7 +55,7 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	}
 	defer func() { _ = ln.Close() }() // Serve closes it too
 
-	return withStore(cmd, flags.store, true, func(store onceward.Store) error {
+	return withStore(cmd, flags.store, true, log, func(store onceward.Store) error {
 		g, handler, err := flags.build(store, log)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +14,8 @@ import (
 const defaultStore = "sqlite:onceward.db"
 
 // withStore opens the store that --store names for as long as fn runs.
-func withStore(cmd *cobra.Command, url string, create bool, fn func(onceward.Store) error) error {
-	store, err := storeurl.Open(cmd.Context(), url, create)
+func withStore(cmd *cobra.Command, url string, create bool, log *slog.Logger, fn func(onceward.Store) error) error {
+	store, err := storeurl.Open(cmd.Context(), url, create, log)
 	if errors.Is(err, storeurl.ErrInvalid) {
 		return usageError("--store: %w", err)
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// A server is a URL taken apart. Its password is kept from the parsers of the
+// A server is the URL of a SQL server, taken apart. Its password is kept from the parsers of the
 // drivers, whose errors quote what they were given.
 type server struct {
 	scheme, user, password string
@@ -26,7 +26,7 @@ var (
 
 // afterPassword are the parameters that may follow a password in a query. Any
 // other may be the rest of a password that holds an &.
-var afterPassword = strings.Fields(`table prefix user username password host port dbname
+var afterPassword = strings.Fields(`table user password socket host port dbname
 	sslmode sslrootcert sslcert sslkey sslpassword channel_binding application_name connect_timeout
 	target_session_attrs options search_path tls ssl-mode ssl-ca ssl-cert ssl-key timeout`)
 

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/store/memstore"
@@ -24,14 +26,18 @@ type Store interface {
 	Close() error
 }
 
-const forms = "use sqlite:PATH or memory:"
+const forms = "use sqlite:PATH, redis://, rediss://, postgres://, mysql:// or memory:"
+
+// openTimeout bounds all of Open for a server, which may not answer.
+const openTimeout = 30 * time.Second
 
 // Only the scheme of a URL is safe to print: the rest may hold a password.
 var schemePattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
 
-// Open opens the store at url. Unless create is set, the store must exist
-// already, so that a mistyped path is not taken for a store with no keys.
-func Open(ctx context.Context, url string, create bool) (Store, error) {
+// Open opens the store at url. Unless create is set, its file or table must exist
+// already, so that a mistyped name is not taken for a store with no keys. No
+// error holds the URL's password.
+func Open(ctx context.Context, url string, create bool, log *slog.Logger) (Store, error) {
 	scheme, rest, _ := strings.Cut(url, ":")
 	switch {
 	case scheme == "sqlite":
@@ -41,9 +47,20 @@ func Open(ctx context.Context, url string, create bool) (Store, error) {
 	case url == "memory:":
 		return nil, fmt.Errorf("%w: memory: lives inside one process, and no other can reach it", ErrInvalid)
 	case schemePattern.MatchString(url):
-		return nil, fmt.Errorf("%w: there is no store for %s://; %s", ErrInvalid, scheme, forms)
+		return openServer(ctx, scheme, url, create, log)
 	default:
 		return nil, fmt.Errorf("%w: %s", ErrInvalid, forms)
+	}
+}
+
+func openServer(ctx context.Context, scheme, url string, create bool, log *slog.Logger) (Store, error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	switch strings.ToLower(scheme) {
+	case "redis", "rediss":
+		return openRedis(ctx, url, log)
+	default:
+		return nil, fmt.Errorf("%w: there is no store for %s://; %s", ErrInvalid, scheme, forms)
 	}
 }
 
@@ -53,7 +70,7 @@ func openSQLite(ctx context.Context, path string, create bool) (Store, error) {
 		return nil, fmt.Errorf("%w: sqlite: needs a path, as in sqlite:onceward.db", ErrInvalid)
 	case strings.HasPrefix(path, "///"):
 		path = path[len("//"):]
-	case strings.HasPrefix(path, "//"):
+	case strings.HasPrefix(path, "//"), strings.Contains(path, "://"):
 		// Some tools read this as a relative path, and some as a host.
 		return nil, fmt.Errorf("%w: write sqlite:relative/path or sqlite:/absolute/path, without //", ErrInvalid)
 	}
