@@ -59,6 +59,10 @@ func openServer(ctx context.Context, scheme, url string, create bool, log *slog.
 	switch strings.ToLower(scheme) {
 	case "redis", "rediss":
 		return openRedis(ctx, url, log)
+	case "postgres", "postgresql":
+		return postgresDatabase.open(ctx, url, create)
+	case "mysql":
+		return mysqlDatabase.open(ctx, url, create)
 	default:
 		return nil, fmt.Errorf("%w: there is no store for %s://; %s", ErrInvalid, scheme, forms)
 	}
