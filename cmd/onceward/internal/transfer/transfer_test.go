@@ -3,6 +3,7 @@ package transfer
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,11 +84,16 @@ func TestRecordsArriveByteForByteWithTheRestOfTheirLife(t *testing.T) {
 }
 
 func TestLargestResultFitsALine(t *testing.T) {
-	rec := onceward.Record{Name: strings.Repeat("<", onceward.MaxName), Key: strings.Repeat("<", onceward.MaxKey), Version: 1, Data: make([]byte, maxData)}
+	rec := onceward.Record{Name: strings.Repeat("<", onceward.MaxName), Key: strings.Repeat("<", onceward.MaxKey), Version: 1, Data: make([]byte, 256<<10)}
 	from := memstore.New()
 	must(from.Swap(t.Context(), 0, rec))
-	if got, err := importText(memstore.New(), export(from)); err != nil || got.Written != 1 {
+	text := export(from)
+	if got, err := importText(memstore.New(), text); err != nil || got.Written != 1 {
 		t.Errorf("got %+v, %v", got, err)
+	}
+	// The rest is reckoned: with the race detector, moving it takes many seconds.
+	if longest := len(text) + base64.StdEncoding.EncodedLen(maxData-len(rec.Data)); longest > maxLine {
+		t.Errorf("a line can have %d bytes", longest)
 	}
 }
 
