@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"strings"
@@ -20,13 +21,15 @@ type Relay struct {
 	links     map[*link]struct{} // under mu
 	blackHole bool               // under mu
 	toDrop    int                // under mu
+	dropAfter []byte             // under mu
 	dropped   int                // under mu
 }
 
 // A link is one client's connection.
 type link struct {
-	cut    context.CancelFunc
-	silent bool // under Relay.mu
+	cut     context.CancelFunc
+	silent  bool   // under Relay.mu
+	request []byte // the last bytes that the client sent; under Relay.mu
 }
 
 // StartRelay starts a Relay to the server at the address target.
@@ -79,10 +82,13 @@ func (r *Relay) BlackHole() {
 
 // DropReplies loses the next n replies: the server has had the request, and the
 // client's connection is cut in place of the answer.
-func (r *Relay) DropReplies(n int) {
+func (r *Relay) DropReplies(n int) { r.DropRepliesTo("", n) }
+
+// DropRepliesTo is DropReplies for short requests that hold text, such as "COMMIT".
+func (r *Relay) DropRepliesTo(text string, n int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.toDrop = n
+	r.toDrop, r.dropAfter = n, []byte(text)
 }
 
 // Dropped returns how many replies DropReplies has lost so far.
@@ -141,7 +147,9 @@ func (r *Relay) pump(l *link, to, from net.Conn, replies bool) {
 		if r.swallows(l) {
 			continue
 		}
-		if replies && r.drops() {
+		if !replies {
+			r.noteRequest(l, buf[:n])
+		} else if r.drops(l) {
 			return
 		}
 		if _, err := to.Write(buf[:n]); err != nil {
@@ -156,10 +164,16 @@ func (r *Relay) swallows(l *link) bool {
 	return l.silent
 }
 
-func (r *Relay) drops() bool {
+func (r *Relay) noteRequest(l *link, request []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.toDrop == 0 {
+	l.request = append(l.request[:0], request...)
+}
+
+func (r *Relay) drops(l *link) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.toDrop == 0 || !bytes.Contains(l.request, r.dropAfter) {
 		return false
 	}
 	r.toDrop--

@@ -110,6 +110,13 @@ func TestRelayLosesWhatItIsToldTo(t *testing.T) {
 	conn = dial(t, relay.Addr)
 	count(conn, ":3\r\n") // the request got through
 
+	relay.DropRepliesTo("DECR", 1)
+	count(conn, ":4\r\n")
+	if got, err := ask(conn, "DECR n\r\n", soon); err == nil {
+		t.Fatalf("the reply %q got through", got)
+	}
+
+	conn = dial(t, relay.Addr)
 	relay.BlackHole()
 	for _, conn := range []net.Conn{dial(t, relay.Addr), conn} {
 		if got, err := ask(conn, "INCR n\r\n", never); !errors.Is(err, os.ErrDeadlineExceeded) {
