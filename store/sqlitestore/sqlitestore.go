@@ -19,15 +19,18 @@ import (
 const (
 	// settings apply to each connection, and change nothing in the file. The
 	// log's limit is above the 4 MiB at which SQLite checkpoints it.
-	settings = "mode=rw&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)&_pragma=journal_size_limit(8388608)"
+	settings = "mode=rw&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)&_pragma=journal_size_limit(8388608)&_pragma=foreign_keys(ON)"
+
+	// The store waits for locks by itself. The user's statements need SQLite to.
+	usersSettings = settings + "&_pragma=busy_timeout(10000)&_txlock=immediate"
 
 	connections = 8
 )
 
-// A Store is an onceward.Store in a SQLite file.
+// A Store is an onceward.TxStore in a SQLite file.
 type Store struct {
 	*sqlstore.Store
-	db *sql.DB
+	db, users *sql.DB
 }
 
 // Open opens the store at path, which is a file's name and not a URI. A missing
@@ -44,9 +47,14 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
+// DB returns the file as a database for the application's own tables, which
+// [sqlstore.DoTx] can then write to. It enforces foreign keys, begins transactions
+// IMMEDIATE, and waits up to 10 seconds for the write lock. Close closes it.
+func (s *Store) DB() *sql.DB { return s.users }
+
 // Close waits for the writes under way, and closes the file.
 func (s *Store) Close() error {
-	return errors.Join(s.Store.Close(), s.db.Close())
+	return errors.Join(s.Store.Close(), s.users.Close(), s.db.Close())
 }
 
 func open(ctx context.Context, path string) (*Store, error) {
@@ -78,7 +86,11 @@ func open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Store{store, db}, nil
+	users, err := sql.Open("sqlite", uri(path, usersSettings))
+	if err != nil {
+		return nil, errors.Join(err, store.Close(), db.Close())
+	}
+	return &Store{store, db, users}, nil
 }
 
 // configure makes the settings that are kept in the file, and checks that it

@@ -2,35 +2,49 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 
-	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward"
 )
 
-// A Dialect is a kind of database: [SQLite].
+// A Dialect is a kind of database: [SQLite], [PostgreSQL] or [MySQL].
 type Dialect struct {
 	statements func(table string) statements
-	batches    batch.Limits
-	// busy reports whether a statement failed, with no effect, for want of a lock.
-	busy func(error) bool
-	// retry calls try again for as long as it is busy.
+	open       func(ctx context.Context, db *sql.DB, table string) (engine, error)
+	// retry calls try again for as long as it fails for a passing conflict.
 	retry func(ctx context.Context, try func() error) error
+	// setup is the kind of transaction that checks and creates the schema.
+	setup *sql.TxOptions
+	// exclusive says that the database has one writer at a time.
+	exclusive bool
 }
 
-// statements is a dialect's SQL for one table. Queries for records select the
-// columns that scanRecord reads.
+// statements is the SQL that every dialect has for a table. Queries for records
+// select the columns that scanRecord reads.
 type statements struct {
-	hasSchema, version string
-	create             []string
+	lockSchema string // optional; keeps other creators out until the commit
+	hasSchema  string
+	create     []string
 
-	get     string // name, key
-	claim   string // name, key, version, unfinished, TTL in ns, TTL in ms or NULL, data
-	replace string // as claim, then the old version
-	remove  string // name, key, version
+	get  string // name, key
+	list func(span) (query string, args []any)
+}
 
-	// list takes the first name and key, the bounds of a key, and a limit.
-	list func(oneName, unfinished bool) string
+// An engine does what databases do differently. Its writes mark the errors that
+// certainly had no effect as [unapplied].
+type engine interface {
+	// read runs queries that see only committed rows.
+	read(ctx context.Context, queries func(querier) error) error
+	// apply returns nil only once c is decided and committed.
+	apply(ctx context.Context, c *change) error
+	// sweep deletes the expired rows, a few at a time.
+	sweep(ctx context.Context) error
+	close() error
 
-	sweep  string // deletes a few expired rows
-	shrink string // frees a few unused pages, and yields a row for each
-	settle string // gives freed pages back to the file system
+	// admit waits until a user's transaction may begin.
+	admit(ctx context.Context) (leave func(), err error)
+	// claim decides c as the first thing in tx. If c is written, tx holds its key.
+	claim(ctx context.Context, tx *sql.Tx, c *change) error
+	// finish writes rec over a claim that tx holds, and reports whether it was there.
+	finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error)
 }

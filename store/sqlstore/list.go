@@ -15,20 +15,29 @@ const (
 	pageBytes   = 4 << 20
 )
 
+// A span is what is left of a listing.
+type span struct {
+	name, key      []byte // where it starts
+	prefix, beyond []byte // the bounds of every key
+
+	oneName, unfinished bool
+}
+
 // List implements [onceward.Store]. Records come in order of name, then key.
 func (s *Store) List(ctx context.Context, q onceward.Query, cursor string) (page []onceward.Record, next string, err error) {
 	name, key, err := parseCursor(cursor)
 	if err != nil {
 		return nil, "", err
 	}
-	if q.Name != "" {
-		name = []byte(q.Name)
-	}
 	// No key is long enough to have the prefix and reach this bound.
 	beyond := q.KeyPrefix + strings.Repeat("\xff", onceward.MaxKey+1)
-	query := s.sql.list(q.Name != "", q.Unfinished)
-	err = s.dialect.retry(ctx, func() (err error) {
-		page, next, err = s.page(ctx, query, name, key, []byte(q.KeyPrefix), []byte(beyond), pageRecords)
+	rest := span{name, key, []byte(q.KeyPrefix), []byte(beyond), q.Name != "", q.Unfinished}
+	if rest.oneName {
+		rest.name, rest.key = []byte(q.Name), []byte(max(string(key), q.KeyPrefix))
+	}
+	query, args := s.sql.list(rest)
+	err = s.read(ctx, func(q querier) (err error) {
+		page, next, err = readPage(ctx, q, query, args)
 		return err
 	})
 	if err != nil {
@@ -37,8 +46,8 @@ func (s *Store) List(ctx context.Context, q onceward.Query, cursor string) (page
 	return page, next, nil
 }
 
-func (s *Store) page(ctx context.Context, query string, args ...any) (page []onceward.Record, next string, err error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
+func readPage(ctx context.Context, q querier, query string, args []any) (page []onceward.Record, next string, err error) {
+	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, "", err
 	}

@@ -60,3 +60,37 @@ func (p prepared) close() error {
 	}
 	return err
 }
+
+// changes runs a statement, and reports whether it changed a row.
+func changes(ctx context.Context, q querier, query string, args ...any) (bool, error) {
+	result, err := q.ExecContext(ctx, query, args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
+
+// eachRow runs a query to its end, which is where a failed autocommit shows.
+func eachRow(ctx context.Context, q querier, query string, args []any, scan func(*sql.Rows) error) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// yieldsRows runs a query to its end, and reports whether it had a row.
+func yieldsRows(ctx context.Context, q querier, query string) (found bool, err error) {
+	err = eachRow(ctx, q, query, nil, func(*sql.Rows) error {
+		found = true
+		return nil
+	})
+	return found, err
+}

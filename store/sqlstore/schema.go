@@ -2,40 +2,62 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
+	"strings"
 )
 
 const schemaVersion = 1
 
+// Schema returns the SQL with which [New] creates its tables, for a migration.
+// Once they exist, the store needs no right to create or alter anything.
+func Schema(dialect Dialect, opts ...Option) (string, error) {
+	c, err := configure(dialect, opts)
+	if err != nil {
+		return "", err
+	}
+	script := strings.Join(dialect.statements(c.table).create, ";\n") + ";\n"
+	return strings.ReplaceAll(script, "\t\t\t\t", "    "), nil
+}
+
 // ensureSchema creates the tables or checks their version. It writes nothing if
-// they exist. The loser of a race to create them is busy, and tries again.
-func (s *Store) ensureSchema(ctx context.Context) error {
-	tx, err := s.db.BeginTx(ctx, nil)
+// they exist. The loser of a race to create them waits, or fails and is retried.
+func (s *Store) ensureSchema(ctx context.Context, table string) error {
+	tx, err := s.db.BeginTx(ctx, s.dialect.setup)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
 
-	var exists bool
-	if err := tx.QueryRowContext(ctx, s.sql.hasSchema).Scan(&exists); err != nil {
-		return err
+	if s.sql.lockSchema != "" {
+		if _, err := tx.ExecContext(ctx, s.sql.lockSchema); err != nil {
+			return err
+		}
 	}
-	if !exists {
+	version, err := s.storedVersion(ctx, tx, table)
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the schema version: %w", err)
+	case !version.Valid:
 		for _, statement := range s.sql.create {
 			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return fmt.Errorf("create: %w", err)
 			}
 		}
-	}
-	var version int
-	if err := tx.QueryRowContext(ctx, s.sql.version).Scan(&version); err != nil {
-		return fmt.Errorf("read the schema version: %w", err)
-	}
-	switch {
-	case version > schemaVersion:
-		return fmt.Errorf("schema version %d is newer than this program's %d; upgrade Onceward", version, schemaVersion)
-	case version < schemaVersion:
-		return fmt.Errorf("schema version %d is unknown", version)
+	case version.V > schemaVersion:
+		return fmt.Errorf("schema version %d is newer than this program's %d; upgrade Onceward", version.V, schemaVersion)
+	case version.V < schemaVersion:
+		return fmt.Errorf("schema version %d is unknown", version.V)
 	}
 	return tx.Commit()
+}
+
+// storedVersion is NULL until the last statement of the schema has run.
+func (s *Store) storedVersion(ctx context.Context, tx *sql.Tx, table string) (version sql.Null[int], err error) {
+	var tables int
+	if err := tx.QueryRowContext(ctx, s.sql.hasSchema).Scan(&tables); err != nil || tables == 0 {
+		return version, err
+	}
+	err = tx.QueryRowContext(ctx, "SELECT max(version) FROM "+table+"_schema").Scan(&version)
+	return version, err
 }

@@ -3,7 +3,8 @@
 // own, use package sqlitestore.
 //
 // Records are as durable as the database's commits. Concurrent writes share one
-// commit, and none is answered before it.
+// commit, and none is answered before it. With [DoTx], a call's own writes commit
+// together with its key.
 package sqlstore
 
 import (
@@ -15,26 +16,24 @@ import (
 	"sync"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/internal/batch"
 )
 
 // DefaultTable holds the records unless [Table] names another.
 const DefaultTable = "onceward_records"
 
-// A Store is an [onceward.Store] in a SQL database.
+// A Store is an [onceward.TxStore] in a SQL database.
 type Store struct {
 	db      *sql.DB
 	dialect Dialect
 	sql     statements
-	pool    prepared
-	writes  *batch.Batcher[write]
-	turn    turn // owned by the running batch
+	engine  engine
+	inTx    sync.Map // the ids that this store's open transactions hold
 
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
 }
 
-var _ onceward.Store = (*Store)(nil)
+var _ onceward.TxStore = (*Store)(nil)
 
 // An Option configures a Store.
 type Option func(*config)
@@ -43,38 +42,45 @@ type config struct{ table string }
 
 // Table names the table of records: up to 48 lower-case ASCII letters, digits
 // and underscores, with a letter first. The store also takes the names that add
-// _schema, _expiry and _unfinished to it.
+// _schema, _pkey, _expiry and _unfinished to it.
 func Table(name string) Option { return func(c *config) { c.table = name } }
 
 var tableName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,47}$`)
 
-// New returns a store in db, and creates its tables if they are missing. Many
-// processes may do so at once. The context covers only this call.
-func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Store, error) {
+func configure(dialect Dialect, opts []Option) (config, error) {
 	c := config{table: DefaultTable}
 	for _, opt := range opts {
 		opt(&c)
 	}
 	switch {
-	case db == nil:
-		return nil, errors.New("sqlstore: the database is nil")
 	case dialect.statements == nil:
-		return nil, errors.New("sqlstore: no dialect; pass sqlstore.SQLite")
+		return c, errors.New("sqlstore: no dialect; pass sqlstore.SQLite, sqlstore.PostgreSQL or sqlstore.MySQL")
 	case !tableName.MatchString(c.table):
-		return nil, fmt.Errorf("sqlstore: table name %q does not match %v", c.table, tableName)
+		return c, fmt.Errorf("sqlstore: table name %q does not match %v", c.table, tableName)
 	}
+	return c, nil
+}
 
+// New returns a store in db, and creates its tables if they are missing. Many
+// processes may do so at once. The context covers only this call.
+func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Store, error) {
+	if db == nil {
+		return nil, errors.New("sqlstore: the database is nil")
+	}
+	c, err := configure(dialect, opts)
+	if err != nil {
+		return nil, err
+	}
 	s := &Store{db: db, dialect: dialect, sql: dialect.statements(c.table)}
-	err := dialect.retry(ctx, func() (err error) {
-		if err = s.ensureSchema(ctx); err == nil {
-			s.pool, err = prepare(ctx, db, s.sql.get, s.sql.claim, s.sql.replace, s.sql.remove)
+	err = dialect.retry(ctx, func() (err error) {
+		if err = s.ensureSchema(ctx, c.table); err == nil {
+			s.engine, err = dialect.open(ctx, db, c.table)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("sqlstore: table %s: %w", c.table, err)
 	}
-	s.writes = batch.New(dialect.batches, s.commit)
 	ctx, s.stopSweeper = context.WithCancel(context.WithoutCancel(ctx))
 	s.sweeper.Go(func() { s.sweepUntilDone(ctx) })
 	return s, nil
@@ -85,15 +91,14 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 func (s *Store) Close() error {
 	s.stopSweeper()
 	s.sweeper.Wait()
-	s.writes.Close()
-	return s.pool.close()
+	return s.engine.close()
 }
 
 // Get implements [onceward.Store].
 func (s *Store) Get(ctx context.Context, name, key string) (onceward.Record, error) {
 	var rec onceward.Record
-	err := s.dialect.retry(ctx, func() (err error) {
-		rec, err = s.get(ctx, s.pool, name, key)
+	err := s.read(ctx, func(q querier) (err error) {
+		rec, err = queryRecord(ctx, q, s.sql.get, name, key)
 		return err
 	})
 	if err != nil {
@@ -104,29 +109,32 @@ func (s *Store) Get(ctx context.Context, name, key string) (onceward.Record, err
 
 // Swap implements [onceward.Store].
 func (s *Store) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
-	// The write may outlive this call, so it needs its own copy.
-	rec.Data = append([]byte{}, rec.Data...)
-	rec.TTL, rec.Age = max(rec.TTL, 0), 0
-	var stored onceward.Record
-	err := s.write(ctx, func(ctx context.Context, q querier) (err error) {
-		stored, err = s.swap(ctx, q, old, rec)
-		return err
-	})
-	if err != nil {
-		return onceward.Record{}, fmt.Errorf("sqlstore: swap: %w", err)
+	c := newChange(old, rec)
+	if err := s.apply(ctx, c); err != nil {
+		return onceward.Record{}, writeError("swap", err)
 	}
-	return stored, nil
+	return c.stored, nil
 }
 
 // Delete implements [onceward.Store].
 func (s *Store) Delete(ctx context.Context, name, key string, version uint64) (bool, error) {
-	var deleted bool
-	err := s.write(ctx, func(ctx context.Context, q querier) (err error) {
-		deleted, err = s.remove(ctx, q, name, key, version)
-		return err
-	})
-	if err != nil {
-		return false, fmt.Errorf("sqlstore: delete: %w", err)
+	if version == 0 {
+		return false, nil
 	}
-	return deleted, nil
+	c := newChange(version, onceward.Record{Name: name, Key: key})
+	if err := s.apply(ctx, c); err != nil {
+		return false, writeError("delete", err)
+	}
+	return c.outcome == written, nil
+}
+
+func (s *Store) read(ctx context.Context, queries func(querier) error) error {
+	return s.dialect.retry(ctx, func() error { return s.engine.read(ctx, queries) })
+}
+
+func (s *Store) apply(ctx context.Context, c *change) error {
+	if _, ok := s.inTx.Load(c.id()); ok {
+		return unapplied{errHeld}
+	}
+	return s.engine.apply(ctx, c)
 }

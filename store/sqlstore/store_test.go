@@ -62,23 +62,23 @@ func TestClaimsAgainIfTheConflictingRowIsSweptBeforeItIsRead(t *testing.T) {
 	s := open(t)
 	_, err := s.Swap(t.Context(), 0, record("k", 1))
 	check(t, err)
-	got, err := s.swap(t.Context(), sweptBeforeRead{s.db}, 0, record("k", 2))
-	if err != nil || got.Version != 2 {
-		t.Fatalf("got version %d, %v; want the new claim", got.Version, err)
+	c := newChange(0, record("k", 2))
+	if err := s.engine.(*sqliteEngine).swap(t.Context(), sweptBeforeRead{s.db}, c); err != nil || c.stored.Version != 2 {
+		t.Fatalf("got version %d, %v; want the new claim", c.stored.Version, err)
 	}
 	wantVersion(t, s, "k", 2)
 }
 
 func claimTogether(t *testing.T, s *Store, keys ...string) []error {
+	e := s.engine.(*sqliteEngine)
 	var writes []write
 	for _, key := range keys {
 		writes = append(writes, func(ctx context.Context, q querier) error {
-			_, err := s.swap(ctx, q, 0, record(key, 1))
-			return err
+			return e.swap(ctx, q, newChange(0, record(key, 1)))
 		})
 	}
 	errs := make([]error, len(keys))
-	s.commit(t.Context(), writes, errs)
+	e.commit(t.Context(), writes, errs)
 	return errs
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/batch"
 	"github.com/onceward/onceward/internal/sqlitebusy"
@@ -16,40 +15,72 @@ import (
 type write func(context.Context, querier) error
 
 // write returns nil only once w is committed.
-func (s *Store) write(ctx context.Context, w write) error {
-	err := s.writes.Do(ctx, w)
-	if errors.Is(err, batch.ErrNotSent) || s.dialect.busy(err) {
-		return onceward.NotDone(err)
+func (e *sqliteEngine) write(ctx context.Context, w write) error {
+	err := e.writes.Do(ctx, w)
+	if errors.Is(err, batch.ErrNotSent) || sqlitebusy.Is(err) {
+		return unapplied{err}
 	}
 	return err
 }
 
-func (s *Store) commit(ctx context.Context, writes []write, errs []error) {
+// lock queues for this process's right to write.
+func (e *sqliteEngine) lock(ctx context.Context) error {
+	select {
+	case e.writer <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return unapplied{ctx.Err()}
+	}
+}
+
+func (e *sqliteEngine) unlock() { <-e.writer }
+
+func (e *sqliteEngine) admit(ctx context.Context) (leave func(), err error) {
+	if err := e.lock(ctx); err != nil {
+		return nil, err
+	}
+	e.turn.begin(ctx)
+	return func() {
+		e.turn.end()
+		e.unlock()
+	}, nil
+}
+
+func (e *sqliteEngine) commit(ctx context.Context, writes []write, errs []error) {
+	if err := e.lock(ctx); err != nil {
+		fill(errs, err)
+		return
+	}
+	defer e.unlock()
 	if len(writes) > 1 {
-		s.turn.begin(ctx)
-		defer s.turn.end()
+		e.turn.begin(ctx)
+		defer e.turn.end()
 		var committing bool
-		err := s.dialect.retry(ctx, func() (err error) {
-			committing, err = s.commitTogether(ctx, writes)
+		err := sqlitebusy.Retry(ctx, func() (err error) {
+			committing, err = e.commitTogether(ctx, writes)
 			return err
 		})
 		if committing {
-			for i := range errs {
-				errs[i] = err
-			}
+			fill(errs, err)
 			return
 		}
 		// Nothing landed. One by one, a write that cannot succeed fails no other.
 	}
 	for i, w := range writes {
-		errs[i] = s.dialect.retry(ctx, func() error { return w(ctx, s.pool) })
+		errs[i] = sqlitebusy.Retry(ctx, func() error { return w(ctx, e.pool) })
+	}
+}
+
+func fill(errs []error, err error) {
+	for i := range errs {
+		errs[i] = err
 	}
 }
 
 // commitTogether runs writes in one transaction, and reports whether it got as
 // far as asking for the commit.
-func (s *Store) commitTogether(ctx context.Context, writes []write) (committing bool, err error) {
-	tx, err := s.db.BeginTx(ctx, nil)
+func (e *sqliteEngine) commitTogether(ctx context.Context, writes []write) (committing bool, err error) {
+	tx, err := e.db.BeginTx(ctx, nil)
 	if err != nil {
 		return false, err
 	}
@@ -58,7 +89,7 @@ func (s *Store) commitTogether(ctx context.Context, writes []write) (committing 
 	// Only the first statement can wait for a lock. Watching a context costs a
 	// goroutine for each statement, and the transaction already ends with ctx.
 	unwatched := context.WithoutCancel(ctx)
-	q := s.pool.in(unwatched, tx)
+	q := e.pool.in(unwatched, tx)
 	if err := writes[0](ctx, q); err != nil {
 		return false, err
 	}
@@ -70,7 +101,7 @@ func (s *Store) commitTogether(ctx context.Context, writes []write) (committing 
 	return true, tx.Commit()
 }
 
-// A turn is a run of shared commits with no break between them. SQLite has no
+// A turn is a run of transactions with no break between them. SQLite has no
 // queue for its write lock, so a long turn ends with a break in which another
 // process, polling, finds the lock free.
 type turn struct{ began, ended time.Time }

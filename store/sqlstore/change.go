@@ -1,0 +1,107 @@
+package sqlstore
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/onceward/onceward"
+)
+
+var (
+	errHeld     = fmt.Errorf("%w: an open transaction holds the key", onceward.ErrInProgress)
+	errConflict = errors.New("conflict with a concurrent write")
+)
+
+// unapplied marks the error of a write that had no effect, and never will.
+type unapplied struct{ error }
+
+func (e unapplied) Unwrap() error { return e.error }
+
+func isUnapplied(err error) bool { return errors.As(err, new(unapplied)) }
+
+// writeError tells the Guard whether a failed write may have landed.
+func writeError(op string, err error) error {
+	if isUnapplied(err) {
+		err = onceward.NotDone(err)
+	}
+	return fmt.Errorf("sqlstore: %s: %w", op, err)
+}
+
+type id struct{ name, key string }
+
+// A change is one compare-and-swap. If rec has version 0, it is a deletion.
+type change struct {
+	old uint64
+	rec onceward.Record
+
+	outcome outcome
+	stored  onceward.Record // the record afterwards, once written or lost
+}
+
+type outcome uint8
+
+const (
+	undecided outcome = iota // nothing was written; try again
+	written
+	lost // to another version
+	held // by an open transaction
+)
+
+func newChange(old uint64, rec onceward.Record) *change {
+	// The write may outlive its caller, so it needs its own copy.
+	rec.Data = append([]byte{}, rec.Data...)
+	rec.TTL, rec.Age = max(rec.TTL, 0), 0
+	return &change{old: old, rec: rec}
+}
+
+func (c *change) id() id { return id{c.rec.Name, c.rec.Key} }
+
+func (c *change) win() {
+	c.outcome, c.stored = written, c.rec
+	if c.rec.Version == 0 {
+		c.stored = onceward.Record{}
+	}
+}
+
+// miss takes note of the record that was live while c went unwritten. If that is
+// the version that c expects, what stood in its way has gone since.
+func (c *change) miss(live onceward.Record) {
+	c.outcome, c.stored = lost, live
+	if live.Version == c.old {
+		c.outcome = undecided
+	}
+}
+
+// err is nil if c is written or lost.
+func (c *change) err() error {
+	switch c.outcome {
+	case written, lost:
+		return nil
+	case held:
+		return unapplied{errHeld}
+	default:
+		return unapplied{errConflict}
+	}
+}
+
+// longAgo, added to the time in milliseconds, gives an expiry that no step of the
+// clock can undo.
+const longAgo = -int64(100 * 365 * 24 * time.Hour / time.Millisecond)
+
+// life is how many milliseconds the new row lasts, or 0 for ever. On a server, a
+// deletion leaves an empty, expired row for the sweeper.
+func (c *change) life() int64 {
+	switch {
+	case c.rec.Version == 0:
+		return longAgo
+	case c.rec.TTL == 0:
+		return 0
+	}
+	return (c.rec.TTL - 1).Milliseconds() + 1
+}
+
+// row lists the values of the new row, as statements take them.
+func (c *change) row() []any {
+	return []any{[]byte(c.rec.Name), []byte(c.rec.Key), signed(c.rec.Version), c.rec.Unfinished, int64(c.rec.TTL), c.life(), c.rec.Data}
+}

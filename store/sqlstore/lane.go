@@ -1,0 +1,154 @@
+package sqlstore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/batch"
+)
+
+const (
+	// Together these keep a batch well under MariaDB's default packet of 16 MiB.
+	batchSize     = 128
+	largestShared = 32 << 10
+
+	// heldPatience outlasts a commit or a sweep, which hold a key as a user's
+	// transaction does.
+	heldPatience = 100 * time.Millisecond
+
+	// sweepStep bounds a step of a sweep, in case its connection has gone silent.
+	sweepStep = time.Minute
+)
+
+// A lane takes concurrent changes to a server together. A shared batch never
+// waits long for a lock: a change that it cannot decide leaves the lane, and its
+// caller carries on alone.
+type lane struct {
+	db *sql.DB
+	// write commits changes, which have distinct keys in order, and sets their
+	// outcomes. If patient, it waits about a second for a lock.
+	write   func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error
+	batches *batch.Batcher[*change]
+	closed  atomic.Bool
+}
+
+var errGoAlone = errors.New("undecided in its batch")
+
+func (l *lane) open(db *sql.DB, write func(context.Context, *sql.Conn, []*change, bool) error) {
+	l.db, l.write = db, write
+	l.batches = batch.New(batch.Limits{Size: batchSize, Concurrent: 2}, l.share)
+}
+
+func (l *lane) close() error {
+	l.closed.Store(true)
+	l.batches.Close()
+	return nil
+}
+
+func (*lane) admit(context.Context) (leave func(), err error) { return func() {}, nil }
+
+func (l *lane) apply(ctx context.Context, c *change) error {
+	if len(c.rec.Data) <= largestShared || l.closed.Load() {
+		switch err := l.batches.Do(ctx, c); {
+		case errors.Is(err, batch.ErrNotSent):
+			return unapplied{err}
+		case !errors.Is(err, errGoAlone):
+			return err
+		}
+	}
+	return retryConflicts(ctx, func() error {
+		conn, err := l.db.Conn(ctx)
+		if err != nil {
+			return unapplied{err}
+		}
+		defer func() { _ = conn.Close() }()
+		if err := l.write(ctx, conn, []*change{c}, true); err != nil {
+			return err
+		}
+		return c.err()
+	})
+}
+
+func (l *lane) share(ctx context.Context, changes []*change, errs []error) {
+	conn, err := l.db.Conn(ctx)
+	if err != nil {
+		fill(errs, unapplied{err})
+		return
+	}
+	defer func() { _ = conn.Close() }()
+
+	// In one order everywhere, so that batches do not deadlock.
+	sorted := slices.Clone(changes)
+	slices.SortStableFunc(sorted, byKey)
+	distinct := slices.CompactFunc(slices.Clone(sorted), func(a, b *change) bool { return a.id() == b.id() })
+	switch err := l.write(ctx, conn, distinct, false); {
+	case isUnapplied(err) || errors.Is(err, driver.ErrBadConn):
+		fill(errs, errGoAlone) // so a change that cannot succeed fails no other
+		return
+	case err != nil:
+		fill(errs, err)
+		return
+	}
+
+	// Further changes to a key come just after its first, and mostly lose to it.
+	var first *change
+	for _, c := range sorted {
+		if first == nil || c.id() != first.id() {
+			first = c
+		} else if first.err() == nil {
+			c.miss(first.stored)
+			c.stored.Data = bytes.Clone(c.stored.Data)
+		}
+	}
+	for i, c := range changes {
+		if c.err() != nil {
+			errs[i] = errGoAlone
+		}
+	}
+}
+
+func byKey(a, b *change) int {
+	return cmp.Or(strings.Compare(a.rec.Name, b.rec.Name), strings.Compare(a.rec.Key, b.rec.Key))
+}
+
+// retryConflicts tries until there is no conflict, and briefly for a held key.
+// It holds no connection between tries.
+func retryConflicts(ctx context.Context, try func() error) error {
+	pause := backoff.Policy{First: time.Millisecond, Cap: 50 * time.Millisecond}
+	began := time.Now()
+	for failures := 1; ; failures++ {
+		err := try()
+		switch {
+		case errors.Is(err, errConflict):
+		case errors.Is(err, errHeld) && time.Since(began) < heldPatience:
+		case errors.Is(err, driver.ErrBadConn) && failures < 3: // as database/sql does for its pool
+		default:
+			return err
+		}
+		if !backoff.Sleep(ctx, pause.Delay(failures)) {
+			return fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
+	}
+}
+
+// sweepInSteps calls step until it deletes nothing.
+func sweepInSteps(ctx context.Context, step func(context.Context) (bool, error)) error {
+	for {
+		ctx, cancel := context.WithTimeout(ctx, sweepStep)
+		deleted, err := step(ctx)
+		cancel()
+		if err != nil || !deleted {
+			return err
+		}
+	}
+}

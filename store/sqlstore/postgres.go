@@ -1,0 +1,131 @@
+package sqlstore
+
+import (
+	"database/sql"
+	"strings"
+)
+
+// PostgreSQL is the dialect of PostgreSQL 12 and later. It is tested with
+// PostgreSQL 15 and pgx. The driver's errors must have a SQLState method.
+var PostgreSQL = Dialect{
+	statements: postgresStatements,
+	open:       openPostgres,
+	retry:      retryConflicts,
+	setup:      &sql.TxOptions{Isolation: sql.LevelReadCommitted},
+}
+
+// Times are Unix milliseconds, as on SQLite.
+const (
+	postgresNow     = `floor(date_part('epoch', statement_timestamp()) * 1000)::int8`
+	postgresLive    = `(r.expires IS NULL OR r.expires >= ` + postgresNow + `)`
+	postgresColumns = `name, key, version, unfinished, ttl, ` + postgresNow + ` - written AS age, data`
+)
+
+func postgresStatements(table string) statements {
+	named := strings.NewReplacer("$table", table).Replace
+	return statements{
+		lockSchema: named(`SELECT pg_advisory_xact_lock(hashtextextended('onceward $table', 0))`),
+		hasSchema:  named(`SELECT count(*) FROM pg_class WHERE relname = '$table_schema' AND pg_table_is_visible(oid)`),
+		create: []string{
+			named(`CREATE TABLE "$table" (
+				name       bytea NOT NULL,
+				key        bytea NOT NULL,
+				version    bigint NOT NULL,
+				unfinished boolean NOT NULL,
+				ttl        bigint NOT NULL,
+				written    bigint NOT NULL,
+				expires    bigint,
+				data       bytea NOT NULL,
+				PRIMARY KEY (name, key))`),
+			named(`CREATE INDEX $table_expiry ON "$table" (expires) WHERE expires IS NOT NULL`),
+			named(`CREATE INDEX $table_unfinished ON "$table" (name) WHERE unfinished`),
+			named(`CREATE TABLE $table_schema (version integer PRIMARY KEY)`),
+			named(`INSERT INTO $table_schema VALUES (1)`),
+		},
+		get: named(`SELECT ` + postgresColumns + ` FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgresLive),
+		list: func(s span) (string, []any) {
+			where := `(name, key) >= ($1, $2)`
+			if s.oneName {
+				where = `name = $1 AND key >= $2`
+			}
+			if s.unfinished {
+				where += ` AND unfinished`
+			}
+			// The server sends no more than a page, however large the results.
+			return named(`SELECT ` + postgresColumns + ` FROM (
+					SELECT *, sum(length(data)) OVER (ORDER BY name, key) - length(data) AS earlier FROM (
+						SELECT * FROM "$table" r WHERE ` + where + ` AND key >= $3 AND key < $4 AND ` + postgresLive + `
+						ORDER BY name, key LIMIT $5) r) r
+					WHERE earlier < $6::int8 ORDER BY name, key`),
+				[]any{s.name, s.key, s.prefix, s.beyond, pageRecords, pageBytes}
+		},
+	}
+}
+
+// A user's transaction holds an advisory lock on its key, to its end. Every other
+// write tries for a share of that lock, and so passes over a held key at once.
+type postgresWrites struct {
+	// swapOne and swapMany apply changes, and yield a row for each that they do not write.
+	swapOne  string // a change's row, old version, lock, lock timeout
+	swapMany string // see packChanges
+
+	hold   string // lock
+	finish string // a change's row, old version
+	sweep  string
+}
+
+func newPostgresWrites(table string) postgresWrites {
+	const (
+		// Tables of one name in two schemas have different locks.
+		perTable = ` # '"$table"'::regclass::oid::int8`
+
+		one = `SELECT 1 AS i, $1::bytea AS name, $2::bytea AS key, $3::int8 AS version, $4::bool AS unfinished,
+			$5::int8 AS ttl, $6::int8 AS life, $7::bytea AS data, $8::int8 AS expected, $9::int8 AS lock, $10::text AS patience`
+
+		// Subqueries hide the size of the batch, so that one plan serves all.
+		many = `SELECT i, substr($1::bytea, a, b - a) AS name, substr($1::bytea, b, c - b) AS key, version,
+				unfinished = 1 AS unfinished, ttl, life, substr($1::bytea, c, d - c) AS data, expected, lock, $12::text AS patience
+			FROM unnest((SELECT $2::int4[]), (SELECT $3::int4[]), (SELECT $4::int4[]), (SELECT $5::int4[]), (SELECT $6::int8[]),
+				(SELECT $7::int4[]), (SELECT $8::int8[]), (SELECT $9::int8[]), (SELECT $10::int8[]), (SELECT $11::int8[]))
+			WITH ORDINALITY AS packed(a, b, c, d, version, unfinished, ttl, life, expected, lock, i)`
+
+		// All inserts come before any update, and each in key order, so two batches
+		// cannot wait for each other. ANY rules out a hash join, which the server would
+		// pick for a small table and keep as it grows.
+		swap = `), op AS MATERIALIZED (
+				SELECT *, pg_try_advisory_xact_lock_shared(lock` + perTable + `) AS free FROM given
+				WHERE i > 1 OR set_config('lock_timeout', patience, true) IS NOT NULL
+			), inserted AS (
+				INSERT INTO "$table" (name, key, version, unfinished, ttl, written, expires, data)
+				SELECT name, key, version, unfinished, ttl, ` + postgresNow + `, ` + postgresNow + ` + nullif(life, 0), data
+				FROM op WHERE free AND expected = 0
+				ON CONFLICT (name, key) DO NOTHING RETURNING name, key
+			), rest AS MATERIALIZED (
+				SELECT * FROM op WHERE (name, key) NOT IN (SELECT name, key FROM inserted)
+			), updated AS (
+				UPDATE "$table" r SET version = op.version, unfinished = op.unfinished, ttl = op.ttl,
+					written = ` + postgresNow + `, expires = ` + postgresNow + ` + nullif(op.life, 0), data = op.data
+				FROM rest op WHERE op.free AND r.name = ANY (ARRAY[op.name]) AND r.key = ANY (ARRAY[op.key])
+					AND op.expected = CASE WHEN ` + postgresLive + ` THEN r.version ELSE 0 END
+				RETURNING op.i
+			)
+			SELECT op.name, op.key, coalesce(r.version, 0), r.unfinished IS TRUE, coalesce(r.ttl, 0), coalesce(r.age, 0), r.data, op.i, op.free
+			FROM rest op LEFT JOIN LATERAL (
+				SELECT ` + postgresColumns + ` FROM "$table" r WHERE r.name = op.name AND r.key = op.key AND ` + postgresLive + ` LIMIT 1
+			) r ON true WHERE op.i NOT IN (SELECT i FROM updated)`
+	)
+	named := strings.NewReplacer("$table", table).Replace
+	return postgresWrites{
+		swapOne:  named(`WITH given AS (` + one + swap),
+		swapMany: named(`WITH given AS (` + many + swap),
+		hold:     named(`SELECT pg_try_advisory_xact_lock($1::int8` + perTable + `), current_setting('lock_timeout')`),
+		// Unlike an update, an upsert takes no predicate lock, which under SERIALIZABLE
+		// would set transactions on neighbouring keys against each other.
+		finish: named(`INSERT INTO "$table" AS r (name, key, version, unfinished, ttl, written, data) VALUES ($1, $2, 0, false, 0, 0, '')
+			ON CONFLICT (name, key) DO UPDATE SET version = $3, unfinished = $4, ttl = $5, written = ` + postgresNow + `,
+				expires = ` + postgresNow + ` + nullif($6::int8, 0), data = $7
+			WHERE r.version = $8 RETURNING version`),
+		sweep: named(`DELETE FROM "$table" WHERE ctid = ANY (ARRAY(
+			SELECT ctid FROM "$table" WHERE expires < ` + postgresNow + ` ORDER BY expires LIMIT 256 FOR UPDATE SKIP LOCKED))`),
+	}
+}

@@ -1,0 +1,158 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/onceward/onceward"
+)
+
+// How long a statement waits for a row that another statement, or someone else's
+// transaction, has locked.
+const (
+	postgresBrief   = "50ms"
+	postgresPatient = "500ms"
+)
+
+// postgresEngine sends a batch as one statement, which commits by itself.
+type postgresEngine struct {
+	lane
+	sql postgresWrites
+}
+
+func openPostgres(_ context.Context, db *sql.DB, table string) (engine, error) {
+	e := &postgresEngine{sql: newPostgresWrites(table)}
+	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
+		if patient {
+			return e.swap(ctx, conn, changes, postgresPatient)
+		}
+		return e.swap(ctx, conn, changes, postgresBrief)
+	})
+	return e, nil
+}
+
+func (e *postgresEngine) read(_ context.Context, queries func(querier) error) error {
+	return postgresError(queries(e.db))
+}
+
+func (e *postgresEngine) sweep(ctx context.Context) error {
+	return sweepInSteps(ctx, func(ctx context.Context) (deleted bool, err error) {
+		err = retryConflicts(ctx, func() (err error) {
+			deleted, err = changes(ctx, e.db, e.sql.sweep)
+			return postgresError(err)
+		})
+		return deleted, err
+	})
+}
+
+func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
+	var free bool
+	var usersTimeout string
+	if err := tx.QueryRowContext(ctx, e.sql.hold, advisoryLock(c)).Scan(&free, &usersTimeout); err != nil {
+		return postgresError(err)
+	}
+	if !free {
+		return errHeld
+	}
+	if err := e.swap(ctx, tx, []*change{c}, postgresPatient); err != nil || c.outcome != written {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `SELECT set_config('lock_timeout', $1, true)`, usersTimeout)
+	return err
+}
+
+func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
+	var version int64
+	err := eachRow(ctx, tx, e.sql.finish, append(newChange(claim, rec).row(), signed(claim)), func(rows *sql.Rows) error {
+		return rows.Scan(&version)
+	})
+	return version != 0, err
+}
+
+func (e *postgresEngine) swap(ctx context.Context, q querier, changes []*change, lockTimeout string) error {
+	var query string
+	var args []any
+	if c := changes[0]; len(changes) == 1 {
+		query, args = e.sql.swapOne, append(c.row(), signed(c.old), advisoryLock(c))
+	} else {
+		query, args = e.sql.swapMany, packChanges(changes)
+	}
+	for _, c := range changes {
+		c.win()
+	}
+	return postgresError(eachRow(ctx, q, query, append(args, lockTimeout), func(rows *sql.Rows) error {
+		var position int
+		var free bool
+		live, err := scanRecord(rows, &position, &free)
+		if err != nil {
+			return err
+		}
+		c := changes[position-1]
+		if c.miss(live); !free {
+			c.outcome = held
+		}
+		return nil
+	}))
+}
+
+// packChanges uses types that every driver has: all names, keys and data in one
+// string of bytes, and arrays of offsets and numbers as text.
+func packChanges(changes []*change) []any {
+	var packed []byte
+	var arrays [10][]byte
+	for _, c := range changes {
+		name := int64(len(packed)) + 1
+		key := name + int64(len(c.rec.Name))
+		data := key + int64(len(c.rec.Key))
+		packed = append(append(append(packed, c.rec.Name...), c.rec.Key...), c.rec.Data...)
+		var unfinished int64
+		if c.rec.Unfinished {
+			unfinished = 1
+		}
+		for i, n := range [len(arrays)]int64{
+			name, key, data, int64(len(packed)) + 1,
+			signed(c.rec.Version), unfinished, int64(c.rec.TTL), c.life(), signed(c.old), advisoryLock(c),
+		} {
+			arrays[i] = strconv.AppendInt(append(arrays[i], ','), n, 10)
+		}
+	}
+	args := []any{packed}
+	for _, array := range arrays {
+		args = append(args, "{"+string(array[1:])+"}")
+	}
+	return args
+}
+
+// advisoryLock numbers a key. Two keys that share a number only wait for each other.
+func advisoryLock(c *change) int64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(c.rec.Name), c.rec.Name, c.rec.Key))
+	return signed(binary.BigEndian.Uint64(sum[:]))
+}
+
+// postgresError marks the errors with which the server rolls a statement back.
+func postgresError(err error) error {
+	var server interface{ SQLState() string }
+	if !errors.As(err, &server) {
+		return err
+	}
+	state := server.SQLState()
+	switch state {
+	case "55P03": // lock_not_available
+		return unapplied{fmt.Errorf("%w: %w", errHeld, err)}
+	case "40001", "40P01": // serialization_failure, deadlock_detected
+		return unapplied{fmt.Errorf("%w: %w", errConflict, err)}
+	}
+	// Bad data, a constraint, a read-only server, a missing table or right, a trigger.
+	for _, class := range []string{"22", "23", "25", "42", "P0"} {
+		if strings.HasPrefix(state, class) {
+			return unapplied{err}
+		}
+	}
+	return err
+}
