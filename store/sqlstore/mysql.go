@@ -65,8 +65,7 @@ func mysqlStatements(table string) statements {
 }
 
 // mysqlWrites builds the statements of a batch. Names and keys go in as hex, which
-// saves preparing a statement. FORCE INDEX keeps a small table from being scanned,
-// which would lock all of it.
+// saves preparing a statement.
 type mysqlWrites struct{ named func(string) string }
 
 // lock takes the rows of ids, making an expired one where there is none. To lock
@@ -77,7 +76,7 @@ func (w mysqlWrites) lock(ids []id, seconds int) string {
 }
 
 func (w mysqlWrites) live(ids []id) string {
-	return w.named(`SELECT `+mysqlColumns+` FROM "$table" FORCE INDEX (PRIMARY) WHERE `+mysqlLive+` AND `) + w.anyOf(ids) + ` FOR UPDATE`
+	return w.named(`SELECT `+mysqlColumns+` FROM `) + w.rows(ids) + ` WHERE ` + mysqlLive + ` FOR UPDATE`
 }
 
 // put takes the row of each of n changes, whose keys are locked.
@@ -98,16 +97,18 @@ func (w mysqlWrites) expired() string {
 }
 
 func (w mysqlWrites) lockExpired(ids []id) string {
-	return w.named(`SELECT name, "key" FROM "$table" FORCE INDEX (PRIMARY) WHERE expires < `+mysqlNow+` AND `) +
-		w.anyOf(ids) + ` FOR UPDATE SKIP LOCKED`
+	return w.named(`SELECT name, "key" FROM `) + w.rows(ids) + ` WHERE expires < ` + mysqlNow + ` FOR UPDATE SKIP LOCKED`
 }
 
 func (w mysqlWrites) remove(ids []id) string {
-	return mysqlWait(0) + w.named(`DELETE "$table" FROM "$table" FORCE INDEX (PRIMARY) WHERE `) + w.anyOf(ids)
+	return mysqlWait(0) + w.named(`DELETE "$table" FROM `) + w.rows(ids)
 }
 
-func (w mysqlWrites) anyOf(ids []id) string {
-	return "(" + joinIDs(ids, w.named(`name = X'%x' AND "key" = X'%x'`), " OR ") + ")"
+// rows looks each id up by itself. Given a list of conditions the server may scan
+// instead, and lock the rows of other keys.
+func (w mysqlWrites) rows(ids []id) string {
+	return "(" + joinIDs(ids, `SELECT X'%x' AS n, X'%x' AS k`, " UNION ALL ") +
+		w.named(`) AS _ids STRAIGHT_JOIN "$table" FORCE INDEX (PRIMARY) ON name = n AND "key" = k`)
 }
 
 // mysqlWait limits one statement's wait for a lock. MySQL, which cannot, takes it for a comment.

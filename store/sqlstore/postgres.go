@@ -65,9 +65,12 @@ func postgresStatements(table string) statements {
 // A user's transaction holds an advisory lock on its key, to its end. Every other
 // write tries for a share of that lock, and so passes over a held key at once.
 type postgresWrites struct {
-	// swapOne and swapMany apply changes, and yield a row for each that they do not write.
-	swapOne  string // a change's row, old version, lock, lock timeout
-	swapMany string // see packChanges
+	// swap applies any changes, and yields a row for each that it does not write.
+	swap string // see packChanges; then the lock timeout
+
+	// claim and replace are cheaper for a lone change, but may leave it undecided.
+	claim   string // a change's row, lock, lock timeout; yields the live record
+	replace string // the same, then the old version
 
 	hold   string // lock
 	finish string // a change's row, old version
@@ -79,12 +82,11 @@ func newPostgresWrites(table string) postgresWrites {
 		// Tables of one name in two schemas have different locks.
 		perTable = ` # '"$table"'::regclass::oid::int8`
 
-		one = `SELECT 1 AS i, $1::bytea AS name, $2::bytea AS key, $3::int8 AS version, $4::bool AS unfinished,
-			$5::int8 AS ttl, $6::int8 AS life, $7::bytea AS data, $8::int8 AS expected, $9::int8 AS lock, $10::text AS patience`
+		free = `pg_try_advisory_xact_lock_shared($8::int8` + perTable + `) AND set_config('lock_timeout', $9, true) IS NOT NULL`
 
 		// Subqueries hide the size of the batch, so that one plan serves all.
-		many = `SELECT i, substr($1::bytea, a, b - a) AS name, substr($1::bytea, b, c - b) AS key, version,
-				unfinished = 1 AS unfinished, ttl, life, substr($1::bytea, c, d - c) AS data, expected, lock, $12::text AS patience
+		given = `SELECT i, substr($1::bytea, a, b - a) AS name, substr($1::bytea, b, c - b) AS key, version,
+				unfinished = 1 AS unfinished, ttl, life, substr($1::bytea, c, d - c) AS data, expected, lock
 			FROM unnest((SELECT $2::int4[]), (SELECT $3::int4[]), (SELECT $4::int4[]), (SELECT $5::int4[]), (SELECT $6::int8[]),
 				(SELECT $7::int4[]), (SELECT $8::int8[]), (SELECT $9::int8[]), (SELECT $10::int8[]), (SELECT $11::int8[]))
 			WITH ORDINALITY AS packed(a, b, c, d, version, unfinished, ttl, life, expected, lock, i)`
@@ -92,9 +94,9 @@ func newPostgresWrites(table string) postgresWrites {
 		// All inserts come before any update, and each in key order, so two batches
 		// cannot wait for each other. ANY rules out a hash join, which the server would
 		// pick for a small table and keep as it grows.
-		swap = `), op AS MATERIALIZED (
+		swap = `WITH given AS (` + given + `), op AS MATERIALIZED (
 				SELECT *, pg_try_advisory_xact_lock_shared(lock` + perTable + `) AS free FROM given
-				WHERE i > 1 OR set_config('lock_timeout', patience, true) IS NOT NULL
+				WHERE i > 1 OR set_config('lock_timeout', $12, true) IS NOT NULL
 			), inserted AS (
 				INSERT INTO "$table" (name, key, version, unfinished, ttl, written, expires, data)
 				SELECT name, key, version, unfinished, ttl, ` + postgresNow + `, ` + postgresNow + ` + nullif(life, 0), data
@@ -116,9 +118,17 @@ func newPostgresWrites(table string) postgresWrites {
 	)
 	named := strings.NewReplacer("$table", table).Replace
 	return postgresWrites{
-		swapOne:  named(`WITH given AS (` + one + swap),
-		swapMany: named(`WITH given AS (` + many + swap),
-		hold:     named(`SELECT pg_try_advisory_xact_lock($1::int8` + perTable + `), current_setting('lock_timeout')`),
+		swap: named(swap),
+		claim: named(`WITH inserted AS (
+				INSERT INTO "$table" (name, key, version, unfinished, ttl, written, expires, data)
+				SELECT $1::bytea, $2::bytea, $3::int8, $4::bool, $5::int8, ` + postgresNow + `, ` + postgresNow + ` + nullif($6::int8, 0), $7::bytea
+				WHERE ` + free + ` ON CONFLICT (name, key) DO NOTHING RETURNING version)
+			SELECT ''::bytea, ''::bytea, version, false, 0::int8, 0::int8, NULL::bytea, true FROM inserted
+			UNION ALL SELECT ` + postgresColumns + `, false FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgresLive + ` LIMIT 1`),
+		replace: named(`UPDATE "$table" r SET version = $3, unfinished = $4, ttl = $5, written = ` + postgresNow + `,
+				expires = ` + postgresNow + ` + nullif($6::int8, 0), data = $7
+			WHERE name = $1 AND key = $2 AND version = $10 AND ` + postgresLive + ` AND (SELECT ` + free + `)`),
+		hold: named(`SELECT pg_try_advisory_xact_lock($1::int8` + perTable + `), current_setting('lock_timeout')`),
 		// Unlike an update, an upsert takes no predicate lock, which under SERIALIZABLE
 		// would set transactions on neighbouring keys against each other.
 		finish: named(`INSERT INTO "$table" AS r (name, key, version, unfinished, ttl, written, data) VALUES ($1, $2, 0, false, 0, 0, '')

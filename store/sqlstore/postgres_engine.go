@@ -76,17 +76,15 @@ func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, r
 }
 
 func (e *postgresEngine) swap(ctx context.Context, q querier, changes []*change, lockTimeout string) error {
-	var query string
-	var args []any
 	if c := changes[0]; len(changes) == 1 {
-		query, args = e.sql.swapOne, append(c.row(), signed(c.old), advisoryLock(c))
-	} else {
-		query, args = e.sql.swapMany, packChanges(changes)
+		if err := e.swapOne(ctx, q, c, lockTimeout); err != nil || c.outcome != undecided {
+			return postgresError(err)
+		}
 	}
 	for _, c := range changes {
 		c.win()
 	}
-	return postgresError(eachRow(ctx, q, query, append(args, lockTimeout), func(rows *sql.Rows) error {
+	return postgresError(eachRow(ctx, q, e.sql.swap, append(packChanges(changes), lockTimeout), func(rows *sql.Rows) error {
 		var position int
 		var free bool
 		live, err := scanRecord(rows, &position, &free)
@@ -99,6 +97,26 @@ func (e *postgresEngine) swap(ctx context.Context, q querier, changes []*change,
 		}
 		return nil
 	}))
+}
+
+func (e *postgresEngine) swapOne(ctx context.Context, q querier, c *change, lockTimeout string) error {
+	c.outcome = undecided
+	args := append(c.row(), advisoryLock(c), lockTimeout)
+	if c.old != 0 {
+		changed, err := changes(ctx, q, e.sql.replace, append(args, signed(c.old))...)
+		if changed {
+			c.win()
+		}
+		return err
+	}
+	return eachRow(ctx, q, e.sql.claim, args, func(rows *sql.Rows) error {
+		var inserted bool
+		live, err := scanRecord(rows, &inserted)
+		if c.miss(live); inserted {
+			c.win()
+		}
+		return err
+	})
 }
 
 // packChanges uses types that every driver has: all names, keys and data in one
