@@ -86,7 +86,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	return s, nil
 }
 
-// Close stops the removal of expired records and waits for the writes under
+// Close stops the removal of expired records and waits for the shared writes under
 // way. The database stays open.
 func (s *Store) Close() error {
 	s.stopSweeper()
