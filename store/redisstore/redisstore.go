@@ -41,7 +41,7 @@ var _ onceward.Store = (*Store)(nil)
 // and tls_key name PEM files. All others are those of [redis.ParseURL],
 // [redis.ParseClusterURL] and [redis.ParseFailoverURL].
 //
-// The context covers only this call. No error holds a password.
+// The context covers only this call. No error quotes the URL's password.
 func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	client, fromURL, err := parseURL(url)
 	if err != nil {
