@@ -57,6 +57,14 @@ func newChange(old uint64, rec onceward.Record) *change {
 
 func (c *change) id() id { return id{c.rec.Name, c.rec.Key} }
 
+func idsOf(changes []*change) []id {
+	ids := make([]id, len(changes))
+	for i, c := range changes {
+		ids[i] = c.id()
+	}
+	return ids
+}
+
 func (c *change) win() {
 	c.outcome, c.stored = written, c.rec
 	if c.rec.Version == 0 {

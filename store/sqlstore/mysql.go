@@ -75,6 +75,11 @@ func (w mysqlWrites) lock(ids []id, seconds int) string {
 		` ON DUPLICATE KEY UPDATE version = version`
 }
 
+// probe fails at once if any of the rows is locked.
+func (w mysqlWrites) probe(ids []id) string {
+	return `SELECT version FROM ` + w.rows(ids) + ` FOR UPDATE NOWAIT`
+}
+
 func (w mysqlWrites) live(ids []id) string {
 	return w.named(`SELECT `+mysqlColumns+` FROM `) + w.rows(ids) + ` WHERE ` + mysqlLive + ` FOR UPDATE`
 }

@@ -32,9 +32,16 @@ var (
 	mysqlClaim  = mysqlPatience{0, 1500 * time.Millisecond}
 )
 
-func openMySQL(_ context.Context, db *sql.DB, table string) (engine, error) {
+func openMySQL(ctx context.Context, db *sql.DB, table string) (engine, error) {
+	var mariaDB bool
+	if err := db.QueryRowContext(ctx, "SELECT 0 /*M! + 1 */").Scan(&mariaDB); err != nil {
+		return nil, err
+	}
 	e := &mysqlEngine{sql: mysqlWrites{mysqlNames(table)}}
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
+		if len(changes) > 1 && !mariaDB {
+			return e.probeAndSwap(ctx, conn, changes)
+		}
 		patience := mysqlShared
 		if patient {
 			patience = mysqlAlone
@@ -44,18 +51,24 @@ func openMySQL(_ context.Context, db *sql.DB, table string) (engine, error) {
 	return e, nil
 }
 
-// read sets its own isolation, since the default may show uncommitted rows.
+// probeAndSwap looks for held keys first. MySQL goes on waiting after a hang-up, and
+// meanwhile keeps the other keys of the batch locked.
+func (e *mysqlEngine) probeAndSwap(ctx context.Context, conn *sql.Conn, changes []*change) error {
+	return mysqlReadCommitted(ctx, conn, func() error {
+		if _, err := yieldsRows(ctx, conn, e.sql.probe(idsOf(changes))); err != nil {
+			return err
+		}
+		return e.swap(ctx, conn, changes, mysqlShared)
+	})
+}
+
 func (e *mysqlEngine) read(ctx context.Context, queries func(querier) error) error {
 	conn, err := e.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	// This holds for the next transaction only.
-	if _, err := conn.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
-		return err
-	}
-	return mysqlTransact(ctx, conn, func() error { return queries(conn) })
+	return mysqlReadCommitted(ctx, conn, func() error { return queries(conn) })
 }
 
 func (e *mysqlEngine) sweep(ctx context.Context) error {
@@ -85,10 +98,7 @@ func (e *mysqlEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec 
 }
 
 func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, patience mysqlPatience) error {
-	ids := make([]id, len(changes))
-	for i, c := range changes {
-		ids[i] = c.id()
-	}
+	ids := idsOf(changes)
 	if err := e.lock(ctx, tx, ids, patience); err != nil {
 		return err
 	}
@@ -125,6 +135,15 @@ func (e *mysqlEngine) lock(ctx context.Context, tx querier, ids []id, patience m
 		return errHeld
 	}
 	return err
+}
+
+// mysqlReadCommitted runs a transaction that sees no uncommitted row and locks no gap.
+func mysqlReadCommitted(ctx context.Context, conn *sql.Conn, statements func() error) error {
+	// This holds for the next transaction only.
+	if _, err := conn.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
+		return unapplied{err}
+	}
+	return mysqlTransact(ctx, conn, statements)
 }
 
 // mysqlTransact does without [sql.Tx], whose commit the driver lets no context end.

@@ -49,7 +49,7 @@ func heldKeysStallNoOthers(t *testing.T, d database) {
 	must(t, holder.write(t.Context(), 0, onceward.Record{Name: "op", Key: "32-stuck", Version: 7}))
 	operator, err := holder.db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	must(t, err)
-	defer operator.Rollback()
+	defer func() { must(t, operator.Rollback()) }()
 	column := map[string]string{"pgx": "key", "mysql": "`key`"}[d.driver]
 	_, err = operator.ExecContext(t.Context(), "UPDATE "+r.table+" SET ttl = 1 WHERE name = 'op' AND "+column+" = '32-stuck'")
 	must(t, err)
@@ -74,6 +74,40 @@ func heldKeysStallNoOthers(t *testing.T, d database) {
 		}
 		return nil
 	})
+}
+
+// With no connection free, two writes fill the lanes and the rest make one batch.
+func oneKeyTwiceInABatch(t *testing.T, d database) {
+	r := d.replica(t, newTable())
+	r.db.SetMaxOpenConns(1)
+	for round := range 5 {
+		conn, err := r.db.Conn(t.Context())
+		must(t, err)
+		waits := r.db.Stats().WaitCount
+		var writers sync.WaitGroup
+		for i := range 2 {
+			writers.Go(func() { _ = r.write(t.Context(), 0, record(fmt.Sprint("filler", round, i), 1)) })
+		}
+		eventually(t, "the lanes are full", func() bool { return r.db.Stats().WaitCount >= waits+2 })
+
+		key := strconv.Itoa(round)
+		var got [8]onceward.Record
+		var errs [len(got)]error
+		var started atomic.Int32
+		for i := range uint64(len(got)) {
+			writers.Go(func() {
+				started.Add(1)
+				got[i], errs[i] = r.Swap(t.Context(), 0, record(key, i+1))
+			})
+		}
+		eventually(t, "all have started", func() bool { return int(started.Load()) == len(got) })
+		must(t, conn.Close())
+		writers.Wait()
+		must(t, errors.Join(errs[:]...))
+		for _, rec := range got {
+			r.wantVersion(t, key, rec.Version)
+		}
+	}
 }
 
 // Batches from three replicas mix claims, updates and deletes of the same few keys.

@@ -20,7 +20,8 @@ var (
 		transactionsCommitAllOrNothing, heldKeysAreInProgress, transactionsShareASmallPool, endingTheTransactionIsAnError,
 	}
 	onServers = []check{
-		keepsTheContract, heldKeysStallNoOthers, replicasAgreeOnOneWinner, sweeperSkipsHeldRows, lostRepliesAreNotCalledNotDone,
+		keepsTheContract, heldKeysStallNoOthers, replicasAgreeOnOneWinner, oneKeyTwiceInABatch,
+		sweeperSkipsHeldRows, lostRepliesAreNotCalledNotDone,
 	}
 )
 
