@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -14,41 +15,52 @@ import (
 	"github.com/onceward/onceward/store/redisstore"
 )
 
-// BenchmarkRedis compares first calls through a Guard with bare Redis commands.
+// BenchmarkRedis compares first calls with two hand-written forms, which use a
+// bare client and no Guard.
 func BenchmarkRedis(b *testing.B) {
-	for goroutines, peer := range map[int]func(context.Context, *redis.Client, string) error{1: twoSteps, 64: usualLocking} {
-		b.Run(fmt.Sprintf("goroutines=%d", goroutines), func(b *testing.B) {
+	for _, c := range []struct {
+		goroutines int
+		peer       string
+		call       func(ctx context.Context, client *redis.Client, key, result string) error
+	}{{64, "locking", lockingCall}, {1, "two-step", twoStepCall}} {
+		b.Run(fmt.Sprintf("goroutines=%d", c.goroutines), func(b *testing.B) {
 			server := testserver.Redis(b)
 			store, err := redisstore.Open(b.Context(), server.URL)
 			check(b, err)
 			b.Cleanup(func() { check(b, store.Close()) })
-			client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: goroutines})
+			// A connection for each goroutine, so that none queues in the pool.
+			client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: c.goroutines})
 			b.Cleanup(func() { check(b, client.Close()) })
-			versus.Run(b, goroutines, newCalls(b, "onceward", store), versus.Side{Name: "plain", Call: func(ctx context.Context, n uint64) error {
-				return peer(ctx, client, fmt.Sprintf("plain:%016x%020d", n*0x9e3779b97f4a7c15, n))
+			versus.Run(b, c.goroutines, newCalls(b, "onceward", store), versus.Side{Name: c.peer, Call: func(ctx context.Context, n uint64) error {
+				return c.call(ctx, client, fmt.Sprintf("charge:%016x%020d", n*0x9e3779b97f4a7c15, n), strconv.FormatUint(n, 10))
 			}})
 		})
 	}
 }
 
-// usualLocking is get, lock, get, set, unlock.
-func usualLocking(ctx context.Context, c *redis.Client, key string) error {
-	return errors.Join(
-		missing(c.Get(ctx, key).Err()),
-		c.SetNX(ctx, "lock:"+key, "owner", 30*time.Second).Err(),
-		missing(c.Get(ctx, key).Err()),
-		c.Set(ctx, key, "result", 24*time.Hour).Err(),
-		c.Del(ctx, "lock:"+key).Err())
+// lockingCall is the usual get, lock, get, set, unlock.
+func lockingCall(ctx context.Context, client *redis.Client, key, result string) error {
+	if err := wantAbsent(client.Get(ctx, key).Err()); err != nil {
+		return err
+	}
+	if locked, err := client.SetNX(ctx, key+":lock", "owner", 30*time.Second).Result(); !locked {
+		return errors.Join(errors.New("not locked"), err)
+	}
+	if err := wantAbsent(client.Get(ctx, key).Err()); err != nil {
+		return err
+	}
+	return errors.Join(client.Set(ctx, key, result, 24*time.Hour).Err(), client.Del(ctx, key+":lock").Err())
 }
 
-// twoSteps claims and completes, with no check of who owns the claim.
-func twoSteps(ctx context.Context, c *redis.Client, key string) error {
-	return errors.Join(
-		missing(c.SetArgs(ctx, key, "running", redis.SetArgs{Mode: "NX", Get: true, TTL: 30 * time.Second}).Err()),
-		c.Set(ctx, key, "result", 24*time.Hour).Err())
+// twoStepCall is SET NX GET, then a SET that does not check who owns the key.
+func twoStepCall(ctx context.Context, client *redis.Client, key, result string) error {
+	if err := wantAbsent(client.SetArgs(ctx, key, "running", redis.SetArgs{Mode: "NX", Get: true, TTL: 30 * time.Second}).Err()); err != nil {
+		return err
+	}
+	return client.Set(ctx, key, result, 24*time.Hour).Err()
 }
 
-func missing(err error) error {
+func wantAbsent(err error) error {
 	if errors.Is(err, redis.Nil) {
 		return nil
 	}
