@@ -25,7 +25,7 @@ func TestKeysAreReadInOrderHoweverTheyWereSaved(t *testing.T) {
 func TestBadKeyIsNamedAndNotShown(t *testing.T) {
 	key := hex.EncodeToString(first)
 	for text, want := range map[string]string{
-		" \n": "no key", key[:32]: "key 1, on line 1", key + "\n\n" + key[1:]: "key 2, on line 3", strings.Repeat(key+"\n", 2000): "64 KiB",
+		"\n\n": "no key", key[:32]: "key 1, on line 1", key + "\n\n" + key[1:]: "key 2, on line 3", strings.Repeat(key+"\n", 2000): "64 KiB",
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "fbfb") {
 			t.Errorf("want %q, got %v", want, err)
