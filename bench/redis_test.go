@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/bench/internal/versus"
 	"github.com/onceward/onceward/internal/testserver"
 	"github.com/onceward/onceward/store/redisstore"
@@ -36,6 +37,32 @@ func BenchmarkRedis(b *testing.B) {
 			}})
 		})
 	}
+}
+
+// BenchmarkRedisStoreAlone puts a Guard over the two-step form too, so that only
+// the stores differ.
+func BenchmarkRedisStoreAlone(b *testing.B) {
+	server := testserver.Redis(b)
+	store, err := redisstore.Open(b.Context(), server.URL)
+	check(b, err)
+	b.Cleanup(func() { check(b, store.Close()) })
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, ContextTimeoutEnabled: true})
+	b.Cleanup(func() { check(b, client.Close()) })
+	versus.Run(b, 1, newCalls(b, "onceward", store), newCalls(b, "two-step", twoStepStore{client: client}))
+}
+
+// twoStepStore does only what a first call needs, and checks no version.
+type twoStepStore struct {
+	onceward.Store
+	client *redis.Client
+}
+
+func (s twoStepStore) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
+	key := rec.Name + ":" + rec.Key
+	if old == 0 {
+		return rec, wantAbsent(s.client.SetArgs(ctx, key, rec.Data, redis.SetArgs{Mode: "NX", Get: true, TTL: rec.TTL}).Err())
+	}
+	return rec, s.client.Set(ctx, key, rec.Data, rec.TTL).Err()
 }
 
 // lockingCall is the usual get, lock, get, set, unlock.

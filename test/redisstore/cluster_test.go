@@ -54,9 +54,9 @@ func TestCluster(t *testing.T) {
 		cluster.Pause()
 		defer cluster.Resume()
 		for range 4 { // each leaves its round trip hanging
-			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(20*time.Millisecond, cancel)
 			_, err := patient.Get(ctx, "op", stuck)
-			cancel()
 			wantError(t, err, "get")
 		}
 		claim(t, patient, free)
