@@ -120,3 +120,40 @@ func TestEmailExampleIsCurrent(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestMethodWithAnotherPackagesUnexportedTypeIsReported(t *testing.T) {
+	t.Parallel()
+	dir := module(t, "package p\nimport \"example.com/app/base\"\ntype S struct{ base.B }\n//onceward:idempotent\nfunc (S) M() {}\n")
+	if err := os.Mkdir(filepath.Join(dir, "base"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	write(t, dir, "base/base.go", "package base\ntype B int\ntype opt int\nfunc (B) Set([]opt) {}\n")
+	if err := Write(dir); err == nil || !strings.Contains(err.Error(), "main.go:3: the method Set cannot be forwarded") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestVoidMethodNeedsNoCodecAndEmptyVariadicHasOneKey(t *testing.T) {
+	t.Parallel()
+	dir := module(t, `package main
+import ("errors"; "fmt"; "github.com/onceward/onceward"; "github.com/onceward/onceward/store/memstore")
+type picky struct{}
+func (picky) Marshal(any) ([]byte, error) { return nil, errors.ErrUnsupported }
+func (picky) Unmarshal([]byte, any) error { return errors.ErrUnsupported }
+type S struct{}
+//onceward:idempotent
+func (*S) M(...string) { fmt.Print("ran ") }
+func main() {
+	g, _ := onceward.New(memstore.New(), onceward.Encoding(picky{}))
+	s, _ := NewIdempotentS(g, &S{})
+	fmt.Print(s.M(), s.M([]string{}...))
+}`)
+	if err := Write(dir); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), "go", "run", ".")
+	cmd.Dir = dir
+	if got, err := cmd.CombinedOutput(); string(got) != "ran <nil> <nil>" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
