@@ -1,0 +1,131 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/journal/internal/segment"
+	"github.com/onceward/onceward/journal/internal/wal"
+)
+
+// An Attempt tells process, and the failure handler, which event they have.
+type Attempt struct {
+	// ID is the same for every attempt.
+	ID string
+	// Number starts at 1. After a crash, a number can come again.
+	Number int
+}
+
+type attemptKey struct{}
+
+// AttemptFrom returns the attempt that ctx belongs to, or the zero Attempt.
+func AttemptFrom(ctx context.Context) Attempt {
+	a, _ := ctx.Value(attemptKey{}).(Attempt)
+	return a
+}
+
+type delivery[E any] struct {
+	entry   *wal.Entry
+	id      string
+	payload []byte
+	event   E
+}
+
+var errExited = errors.New("the attempt ended its goroutine")
+
+// attempt tries an event that its caller holds, and passes it on: to the schedule,
+// to the failed events, or to nobody.
+func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, err error) {
+	number := j.log.Status(d.entry).Attempts + 1
+	ctx = context.WithValue(ctx, attemptKey{}, Attempt{ID: d.id, Number: int(number)})
+	defer func() {
+		if state == "" {
+			j.keepFailed(d.entry, d.id, number, errExited)
+		}
+	}()
+
+	limited, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	err = guarded(func() error { return j.process(limited, d.event) })
+	_, permanent := errors.AsType[*onceward.PermanentError](err)
+	switch {
+	case err == nil:
+		j.schedule.succeeded()
+		j.mark(d.entry, segment.Status{State: segment.Done})
+		return StateDone, nil
+	case !permanent && ctx.Err() != nil:
+		// Its poster or Close cut it short, which is not the event's fault.
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			j.schedule.failed(true)
+		}
+	case permanent:
+		return j.fail(ctx, d, number, err)
+	default:
+		j.noteFailure(err, limited.Err() != nil || onceward.Classify(ctx, err) == onceward.StateInDoubt)
+		if j.maxAttempts > 0 && int(number) >= j.maxAttempts {
+			return j.fail(ctx, d, number, fmt.Errorf("after %d attempts: %w", number, err))
+		}
+	}
+	j.mark(d.entry, segment.Status{Attempts: number})
+	j.schedule.retry(d.entry, int(number))
+	return StatePending, err
+}
+
+func (j *Journal[E]) noteFailure(err error, timedOut bool) {
+	if j.schedule.failed(timedOut) {
+		j.logger.Warn("journal: attempts keep failing, so retries slow to a trickle", "dir", j.files.Dir, "error", err)
+	}
+}
+
+// fail gives the failure handler its own deadline, whatever the poster's was.
+func (j *Journal[E]) fail(ctx context.Context, d delivery[E], attempts uint32, cause error) (State, error) {
+	if j.onFailure == nil {
+		j.keepFailed(d.entry, d.id, attempts, cause)
+		return StateFailed, cause
+	}
+	ctx, release := j.bound(context.WithoutCancel(ctx))
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	event, err := j.decode(d.payload) // process may have changed its copy
+	if err == nil {
+		err = guarded(func() error { return j.onFailure(ctx, event, cause) })
+	}
+	if err == nil {
+		j.mark(d.entry, segment.Status{State: segment.Done})
+	} else {
+		j.keepFailed(d.entry, d.id, attempts, fmt.Errorf("%w; the failure handler: %w", cause, err))
+	}
+	return StateFailed, cause
+}
+
+// maxReason bounds what memory and disk hold for each failed event.
+const maxReason = 256
+
+func (j *Journal[E]) keepFailed(e *wal.Entry, id string, attempts uint32, cause error) {
+	reason := cause.Error()
+	j.logger.Error("journal: an event failed, and is kept", "dir", j.files.Dir, "id", id, "error", reason)
+	reason = strings.Clone(strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+	j.mark(e, segment.Status{State: segment.Failed, Attempts: attempts, Reason: reason})
+}
+
+func (j *Journal[E]) mark(e *wal.Entry, status segment.Status) {
+	j.log.Update(e, func(s *segment.Status) bool {
+		*s = status
+		return true
+	})
+}
+
+// guarded turns a panic into a permanent error.
+func guarded(fn func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = onceward.Permanent(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
+		}
+	}()
+	return fn()
+}

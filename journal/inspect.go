@@ -1,0 +1,122 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/onceward/onceward/journal/internal/segment"
+	"github.com/onceward/onceward/journal/internal/wal"
+)
+
+// An Entry describes an event that is pending or failed.
+type Entry struct {
+	ID       string
+	State    State
+	Posted   time.Time
+	Attempts int
+	// Reason says why it failed, in up to 256 bytes.
+	Reason string
+	// Data is the encoded event.
+	Data []byte
+}
+
+// Stats are counts of one moment.
+type Stats struct {
+	Pending, Failed int
+	// OldestPending is the age of the oldest pending event, or zero.
+	OldestPending time.Duration
+	// Bytes is what counts towards [MaxSize], and DiskBytes what all records take.
+	Bytes, DiskBytes int64
+}
+
+// Damage is a stretch of a file that was durable, and can no longer be read. Any
+// event in it is not delivered.
+type Damage struct {
+	File           string
+	Offset, Length int64
+	// Copy names the file that its bytes are kept in, if one has been made.
+	Copy string
+}
+
+func (c *config) reportDamage(file string, span segment.Span, copied string) {
+	if c.onDamage != nil {
+		c.onDamage(Damage{File: file, Offset: span.Offset, Length: span.Length, Copy: copied})
+		return
+	}
+	c.logger.Error("journal: a file is damaged, and any event in this part of it is lost",
+		"dir", c.files.Dir, "file", file, "offset", span.Offset, "length", span.Length, "copy", copied)
+}
+
+// Stats returns the journal's counts.
+func (j *Journal[E]) Stats() Stats { return stats(j.log) }
+
+// List yields the pending and failed events, roughly oldest first.
+func (j *Journal[E]) List(ctx context.Context) iter.Seq2[Entry, error] { return list(ctx, j.log) }
+
+// A Snapshot is a journal as it was read. Close it after use.
+type Snapshot struct{ log *wal.Log }
+
+// Inspect reads and checks every record in dir, and changes nothing. It works
+// beside a running writer, whose newest marks it may not see yet.
+func Inspect(ctx context.Context, dir string, opts ...ReadOption) (*Snapshot, error) {
+	c := newConfig(dir)
+	for _, opt := range opts {
+		opt(c)
+	}
+	c.files.Damaged = c.reportDamage
+	s, err := new(Snapshot), c.check()
+	if err == nil {
+		s.log, err = wal.Inspect(ctx, c.files)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("journal: read %q: %w", dir, err)
+	}
+	return s, nil
+}
+
+// Stats returns the snapshot's counts.
+func (s *Snapshot) Stats() Stats { return stats(s.log) }
+
+// List yields the pending and failed events, roughly oldest first.
+func (s *Snapshot) List(ctx context.Context) iter.Seq2[Entry, error] { return list(ctx, s.log) }
+
+// Close closes the files.
+func (s *Snapshot) Close() error { return s.log.Close() }
+
+func stats(log *wal.Log) Stats {
+	s := log.Stats()
+	counts := Stats{Pending: s.Pending, Failed: s.Failed, Bytes: s.Bytes, DiskBytes: s.DiskBytes}
+	if s.Pending > 0 {
+		counts.OldestPending = max(time.Since(s.Oldest), 0)
+	}
+	return counts
+}
+
+func list(ctx context.Context, log *wal.Log) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for _, e := range log.Entries() {
+			status := log.Status(e)
+			event, err := log.Read(e)
+			if errors.Is(err, wal.ErrGone) {
+				continue
+			}
+			if err = errors.Join(err, ctx.Err()); err != nil {
+				yield(Entry{}, fmt.Errorf("journal: list: %w", err))
+				return
+			}
+			entry := Entry{
+				ID: event.ID, State: StatePending, Posted: time.Unix(0, event.Posted),
+				Attempts: int(status.Attempts), Reason: status.Reason, Data: event.Payload,
+			}
+			if status.State == segment.Failed {
+				entry.State = StateFailed
+			}
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}

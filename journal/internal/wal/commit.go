@@ -1,0 +1,160 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/onceward/onceward/journal/internal/segment"
+)
+
+// ErrFull means that a post would take the backlog over its limit.
+var ErrFull = errors.New("journal: full")
+
+const (
+	// maxCommit bounds the write buffer, and how far a file overshoots its size.
+	maxCommit = 4 << 20
+	// maxMarks is about the largest record of marks.
+	maxMarks = 64 << 10
+)
+
+// An op is one caller's part in a batch: events to write, or a task that needs
+// the writer to itself. With neither, it asks for a sync.
+type op struct {
+	events []record
+	task   func() error
+}
+
+// A record is an event to write, new or copied forward.
+type record struct {
+	entry  *Entry
+	body   []byte
+	copied bool
+	offset int64 // where it went, or zero if it was not written
+}
+
+// do takes no context: whoever gave up could not say whether an event is durable.
+func (l *Log) do(o *op) error { return l.batches.Do(context.Background(), o) }
+
+// Sync makes all marks durable.
+func (l *Log) Sync() error { return l.do(&op{}) }
+
+// Append makes an event durable, and returns it as pending.
+func (l *Log) Append(id string, payload []byte) (*Entry, error) {
+	e := &Entry{posted: time.Now().UnixNano()}
+	l.mu.Lock()
+	e.tag = l.firstTag + l.posted
+	l.posted++
+	l.mu.Unlock()
+	body := segment.Event{Tag: e.tag, Posted: e.posted, ID: id, Payload: payload}.Encode()
+	e.size = uint32(segment.FrameSize + len(body))
+
+	if used, ok := l.reserve(int64(e.size)); !ok {
+		return nil, fmt.Errorf("%w: unfinished events take %d of the %d bytes that MaxSize allows, and this one needs %d",
+			ErrFull, used, l.MaxSize, e.size)
+	}
+	if err := l.do(&op{events: []record{{entry: e, body: body}}}); err != nil {
+		l.reserve(-int64(e.size))
+		return nil, err
+	}
+	return e, nil
+}
+
+func (l *Log) reserve(n int64) (used int64, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ok = n < 0 || l.bytes+n <= l.MaxSize; ok {
+		l.bytes += n
+	}
+	return l.bytes, ok
+}
+
+func (l *Log) runBatch(_ context.Context, ops []*op, errs []error) {
+	for first := 0; first < len(ops); {
+		if task := ops[first].task; task != nil {
+			errs[first] = task()
+			first++
+			continue
+		}
+		end := first
+		for size := 0; end < len(ops) && ops[end].task == nil && size < min(maxCommit, int(l.SegmentSize)); end++ {
+			for _, r := range ops[end].events {
+				size += len(r.body)
+			}
+		}
+		for err := l.commit(ops[first:end]); first < end; first++ {
+			errs[first] = err
+		}
+	}
+}
+
+// commit writes the events of ops and all new marks, and syncs them.
+func (l *Log) commit(ops []*op) error {
+	if err := l.ensureFile(); err != nil {
+		return err
+	}
+	w := &l.writer
+	marked := l.stage(ops)
+	err := w.flush()
+
+	l.mu.Lock()
+	for _, o := range ops {
+		for _, r := range o.events {
+			switch {
+			case err == nil && (!r.copied || (r.offset > 0 && r.entry.home != nil)):
+				l.place(r.entry, w.file, r.offset)
+			case err != nil && !r.copied && w.synced > 0:
+				// Its poster is refused, but its bytes may have landed.
+				r.entry.state = segment.Done
+				l.touch(r.entry)
+			}
+		}
+	}
+	if err == nil {
+		w.file.size = w.synced
+	} else {
+		for _, e := range marked {
+			l.touch(e)
+		}
+	}
+	l.mu.Unlock()
+
+	if err != nil {
+		err = fmt.Errorf("write %s: %w", w.file.name, err)
+		return errors.Join(l.abandon(), err)
+	}
+	if w.synced >= l.SegmentSize {
+		l.nudge()
+	}
+	return nil
+}
+
+// stage fills the writer's buffer, and returns the events whose marks are in it.
+// Under one lock, no copy of an event can follow the mark that finishes it.
+func (l *Log) stage(ops []*op) (marked []*Entry) {
+	w := &l.writer
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, o := range ops {
+		for i := range o.events {
+			r := &o.events[i]
+			if r.copied {
+				if r.entry.home == nil {
+					continue
+				}
+				l.touch(r.entry) // its earlier marks go with the old files
+			}
+			r.offset = w.add(segment.KindEvent, r.body)
+		}
+	}
+	marked, l.dirty = l.dirty, nil
+	for i, e := range marked {
+		e.dirty = false
+		if w.marks = segment.AppendMark(w.marks, e.tag, l.status(e)); len(w.marks) > maxMarks || i == len(marked)-1 {
+			w.add(segment.KindMarks, w.marks)
+			w.marks = w.marks[:0]
+		}
+	}
+	return marked
+}

@@ -1,0 +1,119 @@
+package wal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/onceward/onceward/journal/internal/segment"
+	"github.com/onceward/onceward/journal/vfs"
+)
+
+// Inspect reads a folder and changes nothing. A writer may be at work in it.
+func Inspect(ctx context.Context, c Config) (*Log, error) { return load(ctx, c, nil) }
+
+// errVanished means that a writer deleted a file, and may have copied its events
+// to one that was not listed.
+var errVanished = errors.New("segments keep being deleted as they are read")
+
+func load(ctx context.Context, c Config, lock vfs.Lock) (*Log, error) {
+	for tries := 1; ; tries++ {
+		l := &Log{Config: c, lock: lock, index: index{reasons: map[*Entry]string{}}}
+		err := l.openFiles()
+		if err == nil {
+			err = l.replay(ctx)
+		}
+		if err == nil {
+			for _, f := range l.files {
+				for _, span := range slices.Clone(f.unsaved) {
+					l.reportDamage(f, span)
+				}
+			}
+			return l, nil
+		}
+		for _, f := range l.files {
+			f.close()
+		}
+		if !errors.Is(err, errVanished) || tries == 10 {
+			return nil, err
+		}
+	}
+}
+
+func (l *Log) openFiles() error {
+	names, err := l.FS.List(l.Dir)
+	if err != nil {
+		return err
+	}
+	for _, fileName := range names {
+		if name, ok := segment.ParseName(fileName); ok {
+			reader, err := l.FS.Open(l.Dir, fileName)
+			if err != nil {
+				return fileError(name, err)
+			}
+			l.files = append(l.files, &file{name: name, reader: reader})
+			l.writer.number = max(l.writer.number, name.Number)
+		}
+	}
+	slices.SortFunc(l.files, func(a, b *file) int { return cmp.Compare(a.name.Number, b.name.Number) })
+	return nil
+}
+
+func fileError(name segment.Name, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errVanished
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func (l *Log) replay(ctx context.Context) error {
+	unfinished := map[uint64]*Entry{}
+	for i, f := range l.files {
+		l.Unclean = true
+		var err error
+		f.size, f.unsaved, err = segment.Scan(f.name, f.reader, func(rec segment.Record) error {
+			l.Unclean = rec.Kind != segment.KindClosed
+			return cmp.Or(ctx.Err(), l.apply(unfinished, f, rec))
+		})
+		if err != nil {
+			return fileError(f.name, err)
+		}
+		if l.Progress != nil {
+			l.Progress(i+1, len(l.files))
+		}
+	}
+	return nil
+}
+
+func (l *Log) apply(unfinished map[uint64]*Entry, f *file, rec segment.Record) error {
+	switch rec.Kind {
+	case segment.KindEvent:
+		event, err := segment.DecodeEvent(rec.Body)
+		if err != nil {
+			return err
+		}
+		// The first copy stays the home. A later one may be readable and yet not
+		// durable, if the process died before its sync or that sync failed.
+		if unfinished[event.Tag] != nil {
+			f.spares = true
+			return nil
+		}
+		e := &Entry{tag: event.Tag, posted: event.Posted, size: uint32(rec.Size())}
+		unfinished[e.tag] = e
+		l.bytes += int64(e.size)
+		l.place(e, f, rec.Offset)
+	case segment.KindMarks:
+		return segment.DecodeMarks(rec.Body, func(tag uint64, s segment.Status) {
+			if e := unfinished[tag]; e != nil {
+				if l.set(e, s); s.State == segment.Done {
+					delete(unfinished, tag)
+				}
+			}
+		})
+	default:
+	}
+	return nil
+}

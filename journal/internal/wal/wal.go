@@ -1,0 +1,145 @@
+// Package wal keeps a journal's events in segment files: it appends, recovers
+// and compacts them. It knows nothing of attempts or time between them.
+package wal
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward/journal/internal/segment"
+	"github.com/onceward/onceward/journal/vfs"
+)
+
+// Config says where and how a Log is kept.
+type Config struct {
+	FS          vfs.FS
+	Dir         string
+	SegmentSize int64
+	SegmentAge  time.Duration
+	// MaxSize bounds the records of unfinished events.
+	MaxSize int64
+
+	// Damaged is told of each damaged stretch, and the file that has a copy of it.
+	Damaged func(file string, span segment.Span, copied string)
+	// Trouble is told of faults in the background.
+	Trouble func(error)
+	// Progress is told how many files of the total have been read.
+	Progress func(done, total int)
+}
+
+// A Log is the files of one journal, and an index of their unfinished events.
+type Log struct {
+	Config
+	lock    vfs.Lock // nil if it is only read
+	batches *batch.Batcher[*op]
+	writer  writer // owned by the running batch
+
+	// Unclean says that the last writer did not close the Log.
+	Unclean bool
+
+	firstTag uint64 // random, so that tags differ from those of every earlier run
+
+	chores  chan struct{}
+	stop    context.CancelFunc
+	tending sync.WaitGroup
+
+	mu     sync.Mutex
+	posted uint64 // under mu, as is index
+	fenced error  // set once another writer has taken over; under mu
+	index
+}
+
+// Open locks the folder and recovers its events.
+func Open(ctx context.Context, c Config) (*Log, error) {
+	lock, err := c.FS.Lock(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	l, err := load(ctx, c, lock)
+	if err != nil {
+		return nil, errors.Join(err, lock.Release())
+	}
+	l.firstTag, l.chores = rand.Uint64(), make(chan struct{}, 1)
+	l.batches = batch.New(batch.Limits{Size: 1024, Concurrent: 1}, l.runBatch)
+
+	// The last file must stop saying "closed" before any event can kill the process.
+	// A full disk must not keep the backlog from draining, so this may fail.
+	if len(l.files) > 0 {
+		l.report(l.Sync())
+	}
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.tending.Go(func() { l.tend(ctx) })
+	l.nudge()
+	return l, nil
+}
+
+// Inherited reports whether e was posted before this Log was opened.
+func (l *Log) Inherited(e *Entry) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return e.tag-l.firstTag >= l.posted
+}
+
+// Fenced returns [vfs.ErrLocked] once another writer is known to have taken over.
+func (l *Log) Fenced() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fenced
+}
+
+func (l *Log) checkLock() error {
+	err := l.lock.Check()
+	if errors.Is(err, vfs.ErrLocked) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.fenced = err
+		l.settle()
+	}
+	return err
+}
+
+func (l *Log) report(err error) {
+	if err != nil && l.Trouble != nil {
+		l.Trouble(err)
+	}
+}
+
+// Close writes the last marks. If no event is left, neither is any segment.
+func (l *Log) Close() (err error) {
+	if l.lock != nil {
+		l.stop()
+		l.tending.Wait()
+		l.batches.Close()
+		err = errors.Join(l.finish(), l.lock.Release())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, f := range l.files {
+		f.close()
+	}
+	return err
+}
+
+// finish runs once nothing else writes.
+func (l *Log) finish() error {
+	if len(l.files) == 0 {
+		return nil
+	}
+	err := l.commit(nil)
+	if err == nil {
+		err = l.seal(segment.KindClosed)
+	}
+	if stats := l.Stats(); stats.Pending+stats.Failed > 0 {
+		return err
+	}
+	for len(l.files) > 0 {
+		if err := l.remove(l.files[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package journal is a write-ahead log that gets events done. Each event is made
+// durable, tried at once, and retried in the background until it is done, through
+// crashes and restarts. It needs a folder, and no server.
+//
+// Delivery is at least once, in no promised order. Each event has a stable id,
+// for its target to deduplicate on.
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/onceward/onceward/journal/internal/wal"
+	"github.com/onceward/onceward/journal/vfs"
+)
+
+var (
+	// ErrFull means that a post would take the unfinished events over [MaxSize].
+	ErrFull = wal.ErrFull
+	// ErrTooLarge means that an event is over [MaxEvent].
+	ErrTooLarge = errors.New("journal: event too large")
+	// ErrClosed means that [Journal.Close] has been called.
+	ErrClosed = errors.New("journal: closed")
+	// ErrLocked means that another writer has the folder, or has taken it over.
+	ErrLocked = vfs.ErrLocked
+	// ErrNotFailed means that no failed event has the given id.
+	ErrNotFailed = errors.New("journal: no such failed event")
+)
+
+// A Journal gets events of type E done. It is safe for concurrent use.
+type Journal[E any] struct {
+	*config
+	process   func(context.Context, E) error
+	onFailure func(context.Context, E, error) error
+	log       *wal.Log
+	schedule  *schedule
+
+	life context.Context // ends at Close
+	end  context.CancelCauseFunc
+
+	mu     sync.RWMutex   // orders additions to busy before the end of life
+	busy   sync.WaitGroup // all that uses log
+	closed func() error
+}
+
+// Open opens the journal in dir, which it creates if need be, and starts on the
+// pending events. The context covers only this call, and gives background
+// attempts their values.
+//
+// process is called concurrently. An error from it means "later", and one marked
+// [onceward.Permanent] means "never".
+func Open[E any](ctx context.Context, dir string, process func(context.Context, E) error, opts ...Option) (*Journal[E], error) {
+	j := &Journal[E]{config: newConfig(dir), process: process}
+	for _, opt := range opts {
+		opt.applyOpen(j.config)
+	}
+	if err := j.open(ctx); err != nil {
+		return nil, fmt.Errorf("journal: open %q: %w", dir, err)
+	}
+	return j, nil
+}
+
+func (j *Journal[E]) open(ctx context.Context) (err error) {
+	var fits bool
+	if j.onFailure, fits = j.config.onFailure.(func(context.Context, E, error) error); !fits && j.config.onFailure != nil {
+		return fmt.Errorf("the failure handler is a %T, and must be a %T", j.config.onFailure, j.onFailure)
+	}
+	if j.process == nil {
+		return errors.New("the function is nil")
+	}
+	if err := j.check(); err != nil {
+		return err
+	}
+	if j.codec == nil {
+		_, raw := any(new(E)).(*[]byte)
+		j.codec = defaultCodec{raw}
+	}
+	j.files.Damaged = j.reportDamage
+	j.files.Trouble = func(err error) { j.logger.Warn("journal: a write failed", "dir", j.files.Dir, "error", err) }
+	if j.log, err = wal.Open(ctx, j.files); err != nil {
+		return err
+	}
+
+	j.life, j.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	j.closed = sync.OnceValue(j.close)
+	j.schedule = newSchedule(j.workers, j.backoff)
+	if !j.paused {
+		j.resume()
+		j.busy.Go(j.dispatch)
+	}
+	return nil
+}
+
+// enter admits a caller, who must then call busy.Done.
+func (j *Journal[E]) enter() error {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	if j.life.Err() != nil {
+		return ErrClosed
+	}
+	j.busy.Add(1)
+	return nil
+}
+
+// Close cancels the attempts under way, waits for them, and releases the folder.
+// Unfinished events stay there for the next Open; to finish them first, call
+// [Journal.Drain]. It must not be called from an attempt.
+func (j *Journal[E]) Close() error { return j.closed() }
+
+func (j *Journal[E]) close() error {
+	j.mu.Lock()
+	j.end(ErrClosed)
+	j.mu.Unlock()
+	j.busy.Wait()
+	if err := j.log.Close(); err != nil {
+		return fmt.Errorf("journal: close %q: %w", j.files.Dir, err)
+	}
+	return nil
+}
+
+// bound returns a context that also ends at Close.
+func (j *Journal[E]) bound(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(j.life, func() { cancel(ErrClosed) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// Drain waits until no event is pending. Failed ones do not count.
+func (j *Journal[E]) Drain(ctx context.Context) error {
+	ctx, cancel := j.bound(ctx)
+	defer cancel()
+	return j.log.Drain(ctx)
+}

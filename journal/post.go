@@ -1,0 +1,98 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/onceward/onceward"
+)
+
+// A State is where an event stands.
+type State string
+
+// The states of an event.
+const (
+	StateDone    State = "done"
+	StatePending State = "pending"
+	StateFailed  State = "failed"
+)
+
+// A Receipt says what became of a posted event so far.
+type Receipt struct {
+	ID    string
+	State State
+	// Err is the error of the first attempt, if there was one and it failed.
+	Err error
+}
+
+// A PostOption configures one [Journal.Post].
+type PostOption func(*posting)
+
+type posting struct {
+	id     string
+	noWait bool
+}
+
+// ID gives the event an id of your own, of up to [onceward.MaxKey] bytes, in
+// place of a random one. The journal does not deduplicate on it.
+func ID(id string) PostOption { return func(p *posting) { p.id = id } }
+
+// NoWait returns as soon as the event is durable, and leaves the first attempt to
+// the background.
+func NoWait() PostOption { return func(p *posting) { p.noWait = true } }
+
+// Post makes the event durable, and tries it at once on this goroutine. With no
+// error, it is on disk, and will be done or reported as failed, even if ctx has
+// ended since. While the target keeps timing out, Post does not wait for it.
+//
+// With an error, the event was not accepted. If the disk failed, it may yet be
+// delivered after a crash.
+func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Receipt, error) {
+	var p posting
+	for _, opt := range opts {
+		opt(&p)
+	}
+	if err := cmp.Or(ctx.Err(), p.identify()); err != nil {
+		return Receipt{}, err
+	}
+	payload, err := j.codec.Marshal(event)
+	if err != nil {
+		return Receipt{}, fmt.Errorf("journal: the event does not encode: %w", err)
+	}
+	if len(payload) > j.maxEvent {
+		return Receipt{}, fmt.Errorf("%w: it has %d bytes, and MaxEvent is %d", ErrTooLarge, len(payload), j.maxEvent)
+	}
+	// The first attempt sees what every retry will, and none of the caller's memory.
+	if event, err = j.decode(payload); err != nil {
+		return Receipt{}, fmt.Errorf("journal: %w", err)
+	}
+
+	if err := j.enter(); err != nil {
+		return Receipt{}, err
+	}
+	defer j.busy.Done()
+	entry, err := j.log.Append(p.id, payload)
+	if err != nil {
+		return Receipt{}, err
+	}
+	if p.noWait || j.paused || ctx.Err() != nil || !j.schedule.allowsPosters() {
+		j.schedule.add(entry)
+		return Receipt{ID: p.id, State: StatePending}, nil
+	}
+	ctx, cancel := j.bound(ctx)
+	defer cancel()
+	state, err := j.attempt(ctx, delivery[E]{entry, p.id, payload, event})
+	return Receipt{ID: p.id, State: state, Err: err}, nil
+}
+
+func (p *posting) identify() error {
+	if len(p.id) > onceward.MaxKey {
+		return fmt.Errorf("journal: the id has %d bytes, over the limit of %d", len(p.id), onceward.MaxKey)
+	}
+	if p.id == "" {
+		p.id = rand.Text()
+	}
+	return nil
+}

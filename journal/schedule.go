@@ -1,0 +1,186 @@
+package journal
+
+import (
+	"container/heap"
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/journal/internal/wal"
+)
+
+// The target counts as down after so many failures, or timeouts, with no success
+// between them. It then gets one attempt at a time, about a second apart.
+const (
+	downAfterFailures = 8
+	downAfterTimeouts = 3
+)
+
+// A schedule decides which event is tried in the background, and when.
+type schedule struct {
+	workers int
+	backoff backoff.Policy
+	probes  backoff.Policy
+	epoch   time.Time
+	changed chan struct{}
+
+	mu       sync.Mutex // owns the rest, and the Due of each queued entry
+	queue    queue
+	suspects []*wal.Entry
+	alone    bool // a suspect is running
+	running  int
+	added    time.Duration // counts up from far in the past, so that new events go first, in order
+
+	failures, timeouts int
+	nextProbe          time.Duration
+	nextRush           time.Duration
+}
+
+func newSchedule(workers int, delays backoff.Policy) *schedule {
+	return &schedule{
+		workers: workers, backoff: delays, epoch: time.Now(), changed: make(chan struct{}, 1), added: math.MinInt64,
+		probes: backoff.Policy{First: 20 * time.Millisecond, Cap: min(delays.Cap, time.Second)},
+	}
+}
+
+func (s *schedule) now() time.Duration { return time.Since(s.epoch) }
+
+// change applies fn under mu, and has next look again.
+func (s *schedule) change(fn func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fn()
+	s.wake()
+}
+
+func (s *schedule) wake() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *schedule) add(e *wal.Entry) {
+	s.change(func() {
+		s.added++
+		e.Due = s.added
+		heap.Push(&s.queue, e)
+	})
+}
+
+func (s *schedule) retry(e *wal.Entry, failures int) {
+	s.change(func() {
+		e.Due = s.now() + s.backoff.Delay(failures)
+		heap.Push(&s.queue, e)
+	})
+}
+
+func (s *schedule) addSuspect(e *wal.Entry) { s.change(func() { s.suspects = append(s.suspects, e) }) }
+
+func (s *schedule) workerDone() { s.change(func() { s.running, s.alone = s.running-1, false }) }
+
+func (s *schedule) down() bool {
+	return s.failures >= downAfterFailures || s.timeouts >= downAfterTimeouts
+}
+
+// allowsPosters reports whether a poster may make the first attempt.
+func (s *schedule) allowsPosters() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.timeouts < downAfterTimeouts && !s.alone && len(s.suspects) == 0
+}
+
+// failed reports whether the target has just gone down.
+func (s *schedule) failed(timedOut bool) (wentDown bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wasDown := s.down()
+	if s.failures++; timedOut {
+		s.timeouts++
+	} else {
+		s.timeouts = 0
+	}
+	return s.down() && !wasDown
+}
+
+// succeeded brings all retries forward if the target was down. It does so at most
+// once in the longest delay, lest events that always fail cause a storm.
+func (s *schedule) succeeded() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.down() {
+		if now := s.now(); now >= s.nextRush {
+			s.nextRush = now + s.backoff.Cap
+			for _, e := range s.queue {
+				e.Due = min(e.Due, now) // the heap's order still holds
+			}
+		}
+		s.wake()
+	}
+	s.failures, s.timeouts = 0, 0
+}
+
+// next waits until an event is due and a worker is free. It returns nil once ctx
+// has ended.
+func (s *schedule) next(ctx context.Context) *wal.Entry {
+	for ctx.Err() == nil {
+		e, wait := s.take()
+		if e != nil {
+			return e
+		}
+		var due <-chan time.Time
+		if wait > 0 {
+			due = time.After(wait)
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.changed:
+		case <-due:
+		}
+	}
+	return nil
+}
+
+// take returns an event, or how long to wait for one: zero for a change.
+func (s *schedule) take() (e *wal.Entry, wait time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	oneAtATime := s.alone || len(s.suspects) > 0 || s.down()
+	switch {
+	case s.running >= s.workers, oneAtATime && s.running > 0:
+		return nil, 0
+	case len(s.suspects) > 0:
+		e, s.suspects, s.alone = s.suspects[0], s.suspects[1:], true
+	case len(s.queue) == 0:
+		return nil, 0
+	default:
+		now, due := s.now(), s.queue[0].Due
+		if s.down() {
+			due = max(due, s.nextProbe)
+		}
+		if due > now {
+			return nil, due - now
+		}
+		e = heap.Pop(&s.queue).(*wal.Entry)
+		s.nextProbe = now + s.probes.Delay(s.failures-downAfterFailures)
+	}
+	s.running++
+	return e, 0
+}
+
+// A queue is a heap of events, by when they are due.
+type queue []*wal.Entry
+
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i].Due < q[j].Due }
+func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(e any)        { *q = append(*q, e.(*wal.Entry)) }
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	e := (*q)[last]
+	(*q)[last], *q = nil, (*q)[:last]
+	return e
+}
