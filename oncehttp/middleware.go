@@ -34,6 +34,9 @@ func Middleware(g *onceward.Guard, opts ...Option) (func(http.Handler) http.Hand
 	if c.inTx && !g.SupportsTx() {
 		return nil, errors.New("oncehttp: InTx needs a store with transactions: SQLite, PostgreSQL or MySQL")
 	}
+	if c.inTx && c.timeout == 0 {
+		c.timeout = time.Minute // a handler that hangs would hold its rows and connection for ever
+	}
 	keyed := newRoute(c.name, c.terms)
 	var hooks []*route
 	for _, h := range c.webhooks {
@@ -178,6 +181,13 @@ func (x *exchange) serveWebhook() {
 func (x *exchange) serve(key string, digests []byte) {
 	ctx := x.r.Context()
 	if outer := onceward.CallFrom(ctx); outer != nil && outer.Name() == x.route.name && outer.Key() == key {
+		if x.inTx && outer.Tx() == nil {
+			x.guard.Logger().ErrorContext(ctx, "oncehttp: an outer middleware without InTx has claimed this request; give it Skip for this path",
+				"path", x.r.URL.Path)
+			MarkNotDone(ctx)
+			x.refuse(problem.Misconfigured)
+			return
+		}
 		x.outcome = "nested" // the middleware is mounted twice, and the outer one guards
 		x.next.ServeHTTP(x.w, x.request(ctx))
 		return

@@ -207,6 +207,7 @@ func MaxResponse(bytes int64) Option { return option(func(c *config) { c.maxResp
 
 // Timeout gives the handler's context a deadline. By default it has only one
 // that outer middleware set, since a client that hangs up does not cancel it.
+// Under [InTx] the default is a minute.
 func Timeout(d time.Duration) Option { return option(func(c *config) { c.timeout = d }) }
 
 // BodyTimeout limits the time that a client has to send a guarded body. By

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"sync/atomic"
 
 	"github.com/onceward/onceward"
 )
@@ -43,6 +44,10 @@ type engine interface {
 
 	// admit waits until a user's transaction may begin.
 	admit(ctx context.Context) (leave func(), err error)
+	// holdBack keeps statements on conn from committing by themselves, as they would
+	// once the database has rolled back a user's transaction of its own accord. The
+	// store's own commit sets ours.
+	holdBack(ctx context.Context, conn *sql.Conn, ours *atomic.Bool) (restore func(context.Context) error, err error)
 	// claim decides c as the first thing in tx. If c is written, tx holds its key.
 	claim(ctx context.Context, tx *sql.Tx, c *change) error
 	// finish writes rec over a claim that tx holds, and reports whether it was there.

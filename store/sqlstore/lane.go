@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -21,6 +22,8 @@ const (
 	// Together these keep a batch well under MariaDB's default packet of 16 MiB.
 	batchSize     = 128
 	largestShared = 32 << 10
+
+	batchesAtOnce = 2
 
 	// heldPatience outlasts a commit or a sweep, which hold a key as a user's
 	// transaction does.
@@ -39,6 +42,7 @@ type lane struct {
 	// outcomes. If patient, it waits about a second for a lock.
 	write   func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error
 	batches *batch.Batcher[*change]
+	users   semaphore // of users' transactions, which must leave connections for renewals
 	closed  atomic.Bool
 }
 
@@ -46,7 +50,9 @@ var errGoAlone = errors.New("undecided in its batch")
 
 func (l *lane) open(db *sql.DB, write func(context.Context, *sql.Conn, []*change, bool) error) {
 	l.db, l.write = db, write
-	l.batches = batch.New(batch.Limits{Size: batchSize, Concurrent: 2}, l.share)
+	l.batches = batch.New(batch.Limits{Size: batchSize, Concurrent: batchesAtOnce}, l.share)
+	pool := cmp.Or(db.Stats().MaxOpenConnections, math.MaxInt32)
+	l.users = make(semaphore, max(pool-batchesAtOnce, 1))
 }
 
 func (l *lane) close() error {
@@ -55,7 +61,9 @@ func (l *lane) close() error {
 	return nil
 }
 
-func (*lane) admit(context.Context) (leave func(), err error) { return func() {}, nil }
+func (l *lane) admit(ctx context.Context) (leave func(), err error) {
+	return l.users.release, l.users.acquire(ctx)
+}
 
 func (l *lane) apply(ctx context.Context, c *change) error {
 	if len(c.rec.Data) <= largestShared || l.closed.Load() {

@@ -3,10 +3,10 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -16,7 +16,8 @@ import (
 // writes those that have the expected version.
 type mysqlEngine struct {
 	lane
-	sql mysqlWrites
+	sql        mysqlWrites
+	autocommit bool // as the pool's connections have it
 }
 
 // A mysqlPatience limits the wait for a row. MariaDB keeps to it by itself. On
@@ -34,10 +35,10 @@ var (
 
 func openMySQL(ctx context.Context, db *sql.DB, table string) (engine, error) {
 	var mariaDB bool
-	if err := db.QueryRowContext(ctx, "SELECT 0 /*M! + 1 */").Scan(&mariaDB); err != nil {
+	e := &mysqlEngine{sql: mysqlWrites{mysqlNames(table)}}
+	if err := db.QueryRowContext(ctx, "SELECT 0 /*M! + 1 */, @@autocommit").Scan(&mariaDB, &e.autocommit); err != nil {
 		return nil, err
 	}
-	e := &mysqlEngine{sql: mysqlWrites{mysqlNames(table)}}
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
 		if len(changes) > 1 && !mariaDB {
 			return e.probeAndSwap(ctx, conn, changes)
@@ -85,6 +86,14 @@ func (e *mysqlEngine) sweep(ctx context.Context) error {
 		})
 		return deleted, err
 	})
+}
+
+func (e *mysqlEngine) holdBack(ctx context.Context, conn *sql.Conn, _ *atomic.Bool) (func(context.Context) error, error) {
+	set := func(ctx context.Context, on bool) error {
+		_, err := conn.ExecContext(ctx, fmt.Sprint("SET autocommit = ", on))
+		return err
+	}
+	return func(ctx context.Context) error { return set(ctx, e.autocommit) }, set(ctx, false)
 }
 
 func (e *mysqlEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
@@ -153,7 +162,7 @@ func mysqlTransact(ctx context.Context, conn *sql.Conn, statements func() error)
 			return
 		}
 		if _, failed := conn.ExecContext(ctx, "ROLLBACK"); failed != nil {
-			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
+			discard(conn)
 		}
 	}()
 	if _, err = conn.ExecContext(ctx, "START TRANSACTION"); err == nil {

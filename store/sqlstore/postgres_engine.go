@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/onceward/onceward"
 )
@@ -49,6 +50,11 @@ func (e *postgresEngine) sweep(ctx context.Context) error {
 		})
 		return deleted, err
 	})
+}
+
+// holdBack has nothing to do: a failed transaction refuses all further statements.
+func (*postgresEngine) holdBack(context.Context, *sql.Conn, *atomic.Bool) (func(context.Context) error, error) {
+	return func(context.Context) error { return nil }, nil
 }
 
 func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {

@@ -23,35 +23,28 @@ func (e *sqliteEngine) write(ctx context.Context, w write) error {
 	return err
 }
 
-// lock queues for this process's right to write.
-func (e *sqliteEngine) lock(ctx context.Context) error {
-	select {
-	case e.writer <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return unapplied{ctx.Err()}
-	}
-}
-
-func (e *sqliteEngine) unlock() { <-e.writer }
-
 func (e *sqliteEngine) admit(ctx context.Context) (leave func(), err error) {
-	if err := e.lock(ctx); err != nil {
+	if err := e.users.acquire(ctx); err != nil {
+		return nil, err
+	}
+	if err := e.writer.acquire(ctx); err != nil {
+		e.users.release()
 		return nil, err
 	}
 	e.turn.begin(ctx)
 	return func() {
 		e.turn.end()
-		e.unlock()
+		e.writer.release()
+		e.users.release()
 	}, nil
 }
 
 func (e *sqliteEngine) commit(ctx context.Context, writes []write, errs []error) {
-	if err := e.lock(ctx); err != nil {
+	if err := e.writer.acquire(ctx); err != nil {
 		fill(errs, err)
 		return
 	}
-	defer e.unlock()
+	defer e.writer.release()
 	if len(writes) > 1 {
 		e.turn.begin(ctx)
 		defer e.turn.end()

@@ -17,12 +17,13 @@ type sqliteEngine struct {
 	sql    sqliteWrites
 	pool   prepared
 	writes *batch.Batcher[write]
-	writer chan struct{} // a lock that batches and users' transactions get in order of arrival
-	turn   turn          // under writer
+	writer semaphore // batches and users' transactions get it in order of arrival
+	users  semaphore // lets one of the latter queue, so that a renewal waits for one at most
+	turn   turn      // under writer
 }
 
 func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
-	e := &sqliteEngine{db: db, sql: newSQLiteWrites(table), writer: make(chan struct{}, 1)}
+	e := &sqliteEngine{db: db, sql: newSQLiteWrites(table), writer: make(semaphore, 1), users: make(semaphore, 1)}
 	e.writes = batch.New(batch.Limits{Size: 256, Concurrent: 1}, e.commit)
 	var err error
 	e.pool, err = prepare(ctx, db, e.sql.get, e.sql.claim, e.sql.replace, e.sql.remove)

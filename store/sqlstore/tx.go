@@ -3,9 +3,11 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -28,7 +30,9 @@ type transaction struct {
 	abort context.CancelFunc // ends the context of tx
 	leave func()             // frees the key, and the write lock, in this process; safe to repeat
 
-	ended sync.Once
+	restore    func(context.Context) error // undoes holdBack
+	committing atomic.Bool
+	ended      sync.Once
 }
 
 // SwapTx implements [onceward.TxStore].
@@ -81,13 +85,15 @@ func (s *Store) tryBegin(ctx context.Context, c *change) (*transaction, error) {
 	lasting, abort := context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, abort)
 	defer detach()
-	tx, err := conn.BeginTx(lasting, nil)
+	t := &transaction{store: s, claim: c.rec.Version, conn: conn, abort: abort, leave: func() {}}
+	if t.restore, err = s.engine.holdBack(ctx, conn, &t.committing); err == nil {
+		t.tx, err = conn.BeginTx(lasting, nil)
+	}
 	if err != nil {
-		abort()
-		_ = conn.Close()
+		_ = t.end(ctx, func() error { return nil })
 		return nil, errors.Join(err, ctx.Err())
 	}
-	t := &transaction{store: s, claim: c.rec.Version, conn: conn, tx: tx, abort: abort, leave: func() {}}
+	tx := t.tx
 	if err = s.engine.claim(ctx, tx, c); err == nil {
 		err = c.err()
 	}
@@ -159,6 +165,7 @@ func (t *transaction) finish(ctx context.Context, tx *sql.Tx, rec onceward.Recor
 	case !found:
 		return errClaimGone
 	}
+	t.committing.Store(true)
 	return tx.Commit()
 }
 
@@ -172,7 +179,7 @@ func (t *transaction) end(ctx context.Context, how func() error) error {
 		t.ended.Do(func() {
 			err = how()
 			t.abort()
-			_ = t.conn.Close()
+			t.freeConn(ctx)
 			t.leave()
 		})
 		result <- err
@@ -186,3 +193,13 @@ func (t *transaction) end(ctx context.Context, how func() error) error {
 		return ctx.Err()
 	}
 }
+
+func (t *transaction) freeConn(ctx context.Context) {
+	if t.restore == nil || t.restore(ctx) != nil {
+		discard(t.conn)
+	}
+	_ = t.conn.Close()
+}
+
+// discard keeps a connection in an unknown state out of the pool.
+func discard(conn *sql.Conn) { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }
