@@ -3,6 +3,7 @@ package onceward
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,48 +11,66 @@ import (
 type timedStore struct {
 	store   Store
 	timeout time.Duration
+	alarm   atomic.Pointer[alarm] // the newest
 }
 
-func (s timedStore) get(ctx context.Context, i id) (Record, error) {
+func (s *timedStore) get(ctx context.Context, i id) (Record, error) {
 	op := s.limit(ctx)
 	defer op.release()
 	return s.store.Get(op, i.name, i.key)
 }
 
-func (s timedStore) swap(ctx context.Context, old uint64, rec Record) (Record, error) {
+func (s *timedStore) swap(ctx context.Context, old uint64, rec Record) (Record, error) {
 	op := s.limit(ctx)
 	defer op.release()
 	return s.store.Swap(op, old, rec)
 }
 
-func (s timedStore) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
+func (s *timedStore) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
 	op := s.limit(ctx)
 	defer op.release()
 	return s.store.(TxStore).SwapTx(op, old, rec)
 }
 
-func (s timedStore) delete(ctx context.Context, i id, version uint64) (bool, error) {
+func (s *timedStore) delete(ctx context.Context, i id, version uint64) (bool, error) {
 	op := s.limit(ctx)
 	defer op.release()
 	return s.store.Delete(op, i.name, i.key, version)
 }
 
-func (s timedStore) list(ctx context.Context, q Query, cursor string) ([]Record, string, error) {
+func (s *timedStore) list(ctx context.Context, q Query, cursor string) ([]Record, string, error) {
 	op := s.limit(ctx)
 	defer op.release()
 	return s.store.List(op, q, cursor)
 }
 
-func (s timedStore) limit(ctx context.Context) *lazyTimeout {
-	return &lazyTimeout{parent: ctx, timeout: s.timeout}
+func (s *timedStore) limit(ctx context.Context) *lazyTimeout {
+	return &lazyTimeout{parent: ctx, store: s}
+}
+
+// An alarm is one deadline for the operations that begin at about the same time.
+type alarm struct {
+	context.Context
+	set    time.Time
+	cancel context.CancelFunc // not called: the deadline frees it
+}
+
+func (s *timedStore) sharedAlarm() *alarm {
+	a := s.alarm.Load()
+	if a == nil || time.Since(a.set) > s.timeout/512 {
+		a = &alarm{set: time.Now()}
+		a.Context, a.cancel = context.WithTimeout(context.Background(), s.timeout)
+		s.alarm.Store(a)
+	}
+	return a
 }
 
 // lazyTimeout is context.WithTimeout, begun when a store first asks for the
 // deadline or the Done channel. An in-process store never does, and the timer
 // would cost more than its whole operation.
 type lazyTimeout struct {
-	parent  context.Context
-	timeout time.Duration
+	parent context.Context
+	store  *timedStore
 
 	mu     sync.Mutex
 	timed  context.Context // under mu
@@ -61,13 +80,23 @@ type lazyTimeout struct {
 func (c *lazyTimeout) Deadline() (time.Time, bool) { return c.start().Deadline() }
 func (c *lazyTimeout) Done() <-chan struct{}       { return c.start().Done() }
 func (c *lazyTimeout) Err() error                  { return c.current().Err() }
-func (c *lazyTimeout) Value(key any) any           { return c.current().Value(key) }
+
+func (c *lazyTimeout) Value(key any) any {
+	if v := c.current().Value(key); v != nil {
+		return v
+	}
+	return c.parent.Value(key) // an alarm has none of its values
+}
 
 func (c *lazyTimeout) start() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.timed == nil {
-		c.timed, c.cancel = context.WithTimeout(c.parent, c.timeout)
+	switch {
+	case c.timed != nil:
+	case c.parent.Done() == nil:
+		c.timed = c.store.sharedAlarm()
+	default:
+		c.timed, c.cancel = context.WithTimeout(c.parent, c.store.timeout)
 	}
 	return c.timed
 }

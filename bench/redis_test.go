@@ -2,8 +2,10 @@ package bench
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"testing"
 	"time"
@@ -26,7 +28,7 @@ func BenchmarkRedis(b *testing.B) {
 	}{{64, "locking", lockingCall}, {1, "two-step", twoStepCall}} {
 		b.Run(fmt.Sprintf("goroutines=%d", c.goroutines), func(b *testing.B) {
 			server := testserver.Redis(b)
-			store, err := redisstore.Open(b.Context(), server.URL)
+			store, err := redisstore.Open(b.Context(), server.URL, redisstore.Logger(slog.New(slog.DiscardHandler)))
 			check(b, err)
 			b.Cleanup(func() { check(b, store.Close()) })
 			// A connection for each goroutine, so that none queues in the pool.
@@ -39,11 +41,11 @@ func BenchmarkRedis(b *testing.B) {
 	}
 }
 
-// BenchmarkRedisStoreAlone puts a Guard over the two-step form too, so that only
+// BenchmarkRedisStoreAlone puts a Guard over a two-step form too, so that only
 // the stores differ.
 func BenchmarkRedisStoreAlone(b *testing.B) {
 	server := testserver.Redis(b)
-	store, err := redisstore.Open(b.Context(), server.URL)
+	store, err := redisstore.Open(b.Context(), server.URL, redisstore.Logger(slog.New(slog.DiscardHandler)))
 	check(b, err)
 	b.Cleanup(func() { check(b, store.Close()) })
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, ContextTimeoutEnabled: true})
@@ -51,7 +53,8 @@ func BenchmarkRedisStoreAlone(b *testing.B) {
 	versus.Run(b, 1, newCalls(b, "onceward", store), newCalls(b, "two-step", twoStepStore{client: client}))
 }
 
-// twoStepStore does only what a first call needs, and checks no version.
+// twoStepStore does only what a first call needs: a claim, and a write that checks
+// who owns the key. It keeps no time, so it could not judge a lease.
 type twoStepStore struct {
 	onceward.Store
 	client *redis.Client
@@ -59,11 +62,16 @@ type twoStepStore struct {
 
 func (s twoStepStore) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
 	key := rec.Name + ":" + rec.Key
+	value := append(binary.BigEndian.AppendUint64(nil, rec.Version), rec.Data...)
 	if old == 0 {
-		return rec, wantAbsent(s.client.SetArgs(ctx, key, rec.Data, redis.SetArgs{Mode: "NX", Get: true, TTL: rec.TTL}).Err())
+		return rec, wantAbsent(s.client.SetArgs(ctx, key, value, redis.SetArgs{Mode: "NX", Get: true, TTL: rec.TTL}).Err())
 	}
-	return rec, s.client.Set(ctx, key, rec.Data, rec.TTL).Err()
+	return rec, setIfOwner.Run(ctx, s.client, []string{key}, binary.BigEndian.AppendUint64(nil, old), value, rec.TTL.Milliseconds()).Err()
 }
+
+var setIfOwner = redis.NewScript(`if redis.call('GETRANGE', KEYS[1], 0, 7) == ARGV[1] then
+	return redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+end`)
 
 // lockingCall is the usual get, lock, get, set, unlock.
 func lockingCall(ctx context.Context, client *redis.Client, key, result string) error {

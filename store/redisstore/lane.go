@@ -14,8 +14,8 @@ import (
 // connection cannot hold a lane for ever.
 const defaultTimeout = 5 * time.Second
 
-// With a second pipeline, the server works while the first one's callers do.
-var pipelines = batch.Limits{Size: 128, Concurrent: 2}
+// With several short pipelines, the server works on one while the callers of another do.
+var pipelines = batch.Limits{Size: 32, Concurrent: 4}
 
 // A lane carries the steps for one master, so that a master that is away holds
 // up no other.
