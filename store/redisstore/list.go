@@ -35,11 +35,11 @@ const cursorFormat = "1-%d-%d-%x-%x"
 func (s *Store) List(ctx context.Context, q onceward.Query, cursor string) ([]onceward.Record, string, error) {
 	keys, next, err := s.scan(ctx, q, cursor)
 	if err != nil {
-		return nil, "", fmt.Errorf("redisstore: list: %w", err)
+		return nil, "", fmt.Errorf("redisstore: list: %w", censor(err))
 	}
 	page, err := s.read(ctx, keys, q.Unfinished)
 	if err != nil {
-		return nil, "", fmt.Errorf("redisstore: list: %w", err)
+		return nil, "", fmt.Errorf("redisstore: list: %w", censor(err))
 	}
 	return page, next, nil
 }

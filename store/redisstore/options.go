@@ -22,8 +22,8 @@ type config struct {
 }
 
 // Prefix starts every key of the store, and gets a colon at its end if it has
-// none. Stores with different prefixes share no record. It may not hold a "{",
-// which could send all keys to one slot of a Cluster.
+// none. Stores with different prefixes share no record. It may not hold a space, or
+// a "{", which could send all keys to one slot of a Cluster.
 func Prefix(prefix string) Option { return func(c *config) { c.prefix = prefix } }
 
 // WaitForReplicas reports a write as applied only once n replicas have it. If
@@ -43,8 +43,8 @@ func newConfig(opts []Option) (config, error) {
 		opt(&c)
 	}
 	switch {
-	case c.prefix == "" || strings.Contains(c.prefix, "{"):
-		return c, fmt.Errorf(`the prefix %q is empty or holds a "{"`, c.prefix)
+	case c.prefix == "" || strings.ContainsAny(c.prefix, "{ \t\r\n"):
+		return c, fmt.Errorf(`the prefix %q is empty, or holds a space or a "{"`, c.prefix)
 	case c.replicas < 0:
 		return c, fmt.Errorf("cannot wait for %d replicas", c.replicas)
 	case c.replicas == 0:

@@ -49,6 +49,7 @@ func (s *Store) do(ctx context.Context, st *step) (any, error) {
 			}
 		}
 		certain := neverRan(err)
+		err = censor(err)
 		if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
 			err = fmt.Errorf("%w: %w", ctx.Err(), err)
 		}

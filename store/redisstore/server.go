@@ -18,7 +18,7 @@ func (s *Store) checkServers(ctx context.Context) error {
 	}
 	for _, node := range nodes {
 		if err := s.checkServer(ctx, node); err != nil {
-			return fmt.Errorf("%s: %w", node.Options().Addr, err)
+			return fmt.Errorf("%s: %w", node.Options().Addr, censor(err))
 		}
 	}
 	return nil
@@ -36,6 +36,10 @@ func (s *Store) checkServer(ctx context.Context, node *redis.Client) error {
 	if s.cluster == nil && infoField(info, "cluster_enabled") == "1" {
 		return errors.New("the server is part of a Cluster: add cluster=true to the URL, or pass a *redis.ClusterClient")
 	}
+	if infoField(info, "aof_enabled") == "0" {
+		s.logger.WarnContext(ctx, "redisstore: a restart will lose recent records, and their actions can run again; set appendonly to yes",
+			"server", node.Options().Addr)
+	}
 	switch policy := infoField(info, "maxmemory_policy"); policy {
 	case "noeviction":
 	case "":
@@ -52,4 +56,13 @@ func infoField(info, name string) string {
 	_, rest, _ := strings.Cut(info, "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\r")
 	return value
+}
+
+// censor cuts short the reply of a server that does not know AUTH, which quotes
+// the password.
+func censor(err error) error {
+	if text, _, quoted := strings.Cut(err.Error(), ", with args beginning with"); quoted {
+		return errors.New(text)
+	}
+	return err
 }

@@ -23,7 +23,7 @@ func parseURL(raw string) (redis.UniversalClient, []Option, error) {
 		return nil, nil, err
 	}
 	client, opts, err := interpret(u, query)
-	if err != nil && strings.Contains(u.RawQuery, "password") {
+	if err != nil && strings.Contains(strings.ToLower(raw), "password") {
 		// An unescaped "&" makes a parameter of the password's tail, and err may quote it.
 		err = errors.New("a parameter is unknown or wrong; to see which, try the URL without its password parameter")
 	}
@@ -44,6 +44,14 @@ func splitURL(raw string) (*url.URL, url.Values, error) {
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
 		return nil, nil, malformed
+	}
+	for name, values := range query {
+		if (len(values) > 1 && name != "addr") || (name == "db" && strings.Trim(u.Path, "/") != "") {
+			return nil, nil, errors.New("it gives a parameter, or the database, twice")
+		}
+		if name != "password" && strings.Contains(strings.ToLower(values[0]), "password=") {
+			return nil, nil, malformed
+		}
 	}
 	return u, query, nil
 }

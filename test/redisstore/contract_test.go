@@ -110,7 +110,7 @@ func TestWorksOnAfterScriptFlush(t *testing.T) {
 func TestWarnsOfEvictionWithoutConfig(t *testing.T) {
 	t.Parallel()
 	for policy, warns := range map[string]bool{"noeviction": false, "allkeys-lru": true, "volatile-ttl": true} {
-		server := testserver.Redis(t, "--maxmemory-policy", policy, "--rename-command", "CONFIG", "")
+		server := testserver.Redis(t, "--maxmemory-policy", policy, "--rename-command", "CONFIG", "", "--appendonly", "yes")
 		var log bytes.Buffer
 		open(t, server.URL, redisstore.Logger(slog.New(slog.NewTextHandler(&log, nil))))
 		if warns != strings.Contains(log.String(), "maxmemory-policy="+policy) || !warns && log.Len() > 0 {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,10 @@ func encryption(cmd *cobra.Command) ([]onceward.Option, error) {
 		keys, err = readKeyFile(file.Value.String())
 	case text != "":
 		keys, err = keyring.Read(strings.NewReader(text))
+	case os.Getenv(strings.TrimSuffix(keysVariable, "S")) != "":
+		return nil, usageError("the variable for encryption keys is %s, with an S", keysVariable)
+	case slices.Contains(os.Environ(), keysVariable+"="):
+		return nil, usageError("%s is empty: give it a key, or unset it to store results in the clear", keysVariable)
 	default:
 		return nil, nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 )
 
 // changeOptions are the flags that forget and resolve share.
@@ -153,6 +154,8 @@ func (o *changeOptions) outcome(t target, done string) outcome {
 	}
 	if t.err != nil {
 		out.Outcome, out.Error = "failed", strings.ReplaceAll(t.err.Error(), "onceward: ", "")+advice(t.err)
+		// It may be a store's URL, with --store left out.
+		out.Key, out.Error = storeurl.Hide(out.Key, []string{t.key}), storeurl.Hide(out.Error, []string{t.key})
 	}
 	return out
 }

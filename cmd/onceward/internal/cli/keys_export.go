@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,8 @@ func (o *keysOptions) transferPath(cmd *cobra.Command, args []string) (string, e
 		return "-", o.check(cmd, nil)
 	case args[0] == "":
 		return "", usageError("the file's name is empty")
+	case strings.HasPrefix(args[0], "sqlite:") || strings.Contains(args[0], "://"):
+		return "", usageError("the argument is a file; name a store with --store")
 	default:
 		return args[0], o.check(cmd, nil)
 	}
@@ -67,6 +70,12 @@ func (o *keysOptions) export(cmd *cobra.Command, store onceward.Store, path stri
 		return printJSON(cmd, count)
 	}
 	cmd.PrintErrf("Records exported: %d.\n", count.Records)
+	if count.Records == 0 {
+		cmd.PrintErrln("If you expected some, check --store and --name.")
+	}
+	if count.Damaged > 0 {
+		cmd.PrintErrf("Damaged, or from a newer release: %d. They may not be exported whole, and stay refused once imported.\n", count.Damaged)
+	}
 	if count.Running > 0 {
 		cmd.PrintErrf("Still running: %d. The export lacks their outcomes, so once imported they turn to doubt.\n", count.Running)
 	}

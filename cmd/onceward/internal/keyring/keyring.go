@@ -19,7 +19,7 @@ const (
 )
 
 // Read returns one or more keys, which are in base64 or hex, and on lines of
-// their own or between commas.
+// their own or between commas. A # begins a comment.
 func Read(r io.Reader) ([][]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxText+1))
 	if err != nil {
@@ -30,6 +30,7 @@ func Read(r io.Reader) ([][]byte, error) {
 	}
 	var keys [][]byte
 	for i, line := range strings.Split(string(text), "\n") {
+		line, _, _ = strings.Cut(line, "#")
 		for word := range strings.FieldsSeq(strings.ReplaceAll(line, ",", " ")) {
 			key, err := decode(word)
 			if err != nil || len(key) != keySize {

@@ -2,7 +2,6 @@ package storeurl
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -25,10 +24,6 @@ func openRedis(ctx context.Context, url string, log *slog.Logger) (Store, error)
 	}
 	if cause, bad := strings.CutPrefix(err.Error(), "redisstore: bad URL: "); bad {
 		return nil, fmt.Errorf("%w: %s", ErrInvalid, cause)
-	}
-	// A server that does not know AUTH quotes its arguments.
-	if text, _, quoted := strings.Cut(err.Error(), ", with args beginning with"); quoted {
-		return nil, errors.New(text)
 	}
 	return nil, err
 }

@@ -56,15 +56,19 @@ func parseServer(raw string) (server, error) {
 		}
 		pastPassword = pastPassword || strings.Contains(strings.ToLower(name), "password")
 		s.params.Add(name, unescape(value))
+		malformed = malformed || (!pastPassword && hidesPassword(value)) || len(s.params[name]) > 1
 	}
-	if malformed {
+	if malformed || hidesPassword(s.database) || hidesPassword(s.user) || strings.Contains(s.user, ":") {
 		return server{}, errMalformed
 	}
 	s.password = cmp.Or(s.take("password"), s.password)
 	return s, nil
 }
 
-var errMalformed = fmt.Errorf("%w: want SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE; "+
+// hidesPassword reports whether a mistyped separator has made a password part of s.
+func hidesPassword(s string) bool { return strings.Contains(strings.ToLower(s), "password=") }
+
+var errMalformed = fmt.Errorf("%w: want SCHEME://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE&NAME=VALUE, each name once; "+
 	"in a password or a value, write / ? # @ %% as %%2F %%3F %%23 %%40 %%25", ErrInvalid)
 
 // take removes a parameter, and returns its value.

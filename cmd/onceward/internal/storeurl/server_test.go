@@ -1,6 +1,7 @@
 package storeurl
 
 import (
+	"errors"
 	"net/url"
 	"reflect"
 	"strings"
@@ -33,4 +34,19 @@ func FuzzPasswordStaysApart(f *testing.F) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestSlipsAreRefusedUnquoted(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, slip := range []string{
+		"sqlite:a.db\r", "sqlite:a.db ", "sqlite: a.db", "sqlite:a.db?_busy_timeout=5", "sqlite::memory:",
+		"redis://127.0.0.1:0/0&master_name=m&password=SECRET", "redis://127.0.0.1:0?master_name=m&Password=a&SECRET",
+		"redis://127.0.0.1:0?prefix=a&prefix=b", "redis://127.0.0.1:0/0?db=3", "redis://127.0.0.1:0?prefix=a?password=SECRET",
+		"postgres://u@127.0.0.1:0/db&password=SECRET", "postgres://127.0.0.1:0/db?user=u;password=SECRET",
+		"postgres://u%3ASECRET@127.0.0.1:0/db", "postgres://127.0.0.1:0/db?table=a&table=b", "mysql://127.0.0.1:0/db?timeout=1s;password=SECRET",
+	} {
+		if _, err := Open(t.Context(), slip, true, nil); !errors.Is(err, ErrInvalid) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%q gave %v", slip, err)
+		}
+	}
 }

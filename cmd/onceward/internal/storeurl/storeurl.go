@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/store/memstore"
@@ -40,6 +41,9 @@ var schemePattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*://`)
 func Open(ctx context.Context, url string, create bool, log *slog.Logger) (Store, error) {
 	scheme, rest, _ := strings.Cut(url, ":")
 	switch {
+	case url != strings.TrimSpace(url) || strings.ContainsFunc(url, unicode.IsControl):
+		// It would name another store, an empty one, where finished keys run again.
+		return nil, fmt.Errorf("%w: it has a control character, or a space at one end; is it from a file with Windows line ends?", ErrInvalid)
 	case scheme == "sqlite":
 		return openSQLite(ctx, rest, create)
 	case url == "memory:" && create:
@@ -72,6 +76,8 @@ func openSQLite(ctx context.Context, path string, create bool) (Store, error) {
 	switch {
 	case path == "":
 		return nil, fmt.Errorf("%w: sqlite: needs a path, as in sqlite:onceward.db", ErrInvalid)
+	case path == ":memory:" || strings.Contains(path, "?") || strings.HasPrefix(path, " "):
+		return nil, fmt.Errorf("%w: sqlite: takes a file's path, with no parameters or leading space; memory: needs no file", ErrInvalid)
 	case strings.HasPrefix(path, "///"):
 		path = path[len("//"):]
 	case strings.HasPrefix(path, "//"), strings.Contains(path, "://"):

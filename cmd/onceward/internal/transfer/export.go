@@ -14,6 +14,8 @@ type Exported struct {
 	Records int `json:"exported"`
 	// Running counts those among them whose outcome is still to come.
 	Running int `json:"running"`
+	// Damaged counts those that this release cannot read.
+	Damaged int `json:"damaged"`
 }
 
 // Export writes the records that match q, holding one page of the store in
@@ -39,6 +41,9 @@ func Export(ctx context.Context, store onceward.Store, q onceward.Query, w io.Wr
 			}
 			if count.Records++; state == onceward.StateRunning {
 				count.Running++
+			}
+			if state == onceward.StateDamaged {
+				count.Damaged++
 			}
 			progress()
 		}
