@@ -6,27 +6,12 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/journal/internal/segment"
 	"github.com/onceward/onceward/journal/internal/wal"
 )
-
-// An Attempt tells process, and the failure handler, which event they have.
-type Attempt struct {
-	// ID is the same for every attempt.
-	ID string
-	// Number starts at 1. After a crash, a number can come again.
-	Number int
-}
-
-type attemptKey struct{}
-
-// AttemptFrom returns the attempt that ctx belongs to, or the zero Attempt.
-func AttemptFrom(ctx context.Context) Attempt {
-	a, _ := ctx.Value(attemptKey{}).(Attempt)
-	return a
-}
 
 type delivery[E any] struct {
 	entry   *wal.Entry
@@ -41,23 +26,21 @@ var errExited = errors.New("the attempt ended its goroutine")
 // to the failed events, or to nobody.
 func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, err error) {
 	number := j.log.Status(d.entry).Attempts + 1
-	ctx = context.WithValue(ctx, attemptKey{}, Attempt{ID: d.id, Number: int(number)})
 	defer func() {
 		if state == "" {
 			j.keepFailed(d.entry, d.id, number, errExited)
 		}
 	}()
 
-	limited, cancel := context.WithTimeout(ctx, j.timeout)
-	defer cancel()
-	err = guarded(func() error { return j.process(limited, d.event) })
-	_, permanent := errors.AsType[*onceward.PermanentError](err)
-	switch {
-	case err == nil:
+	limited := j.limit(ctx, d.id, number)
+	defer limited.release()
+	if err = j.guarded(func() error { return j.process(limited, d.event) }); err == nil {
 		j.schedule.succeeded()
 		j.mark(d.entry, segment.Status{State: segment.Done})
 		return StateDone, nil
-	case !permanent && ctx.Err() != nil:
+	}
+	switch _, permanent := errors.AsType[*onceward.PermanentError](err); {
+	case !permanent && (ctx.Err() != nil || j.life.Err() != nil):
 		// Its poster or Close cut it short, which is not the event's fault.
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			j.schedule.failed(true)
@@ -75,6 +58,10 @@ func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, e
 	return StatePending, err
 }
 
+func (j *Journal[E]) limit(ctx context.Context, id string, number uint32) *attemptContext {
+	return &attemptContext{parent: ctx, life: j.life, attempt: Attempt{id, int(number)}, deadline: time.Now().Add(j.timeout)}
+}
+
 func (j *Journal[E]) noteFailure(err error, timedOut bool) {
 	if j.schedule.failed(timedOut) {
 		j.logger.Warn("journal: attempts keep failing, so retries slow to a trickle", "dir", j.files.Dir, "error", err)
@@ -87,13 +74,11 @@ func (j *Journal[E]) fail(ctx context.Context, d delivery[E], attempts uint32, c
 		j.keepFailed(d.entry, d.id, attempts, cause)
 		return StateFailed, cause
 	}
-	ctx, release := j.bound(context.WithoutCancel(ctx))
-	defer release()
-	ctx, cancel := context.WithTimeout(ctx, j.timeout)
-	defer cancel()
+	limited := j.limit(context.WithoutCancel(ctx), d.id, attempts)
+	defer limited.release()
 	event, err := j.decode(d.payload) // process may have changed its copy
 	if err == nil {
-		err = guarded(func() error { return j.onFailure(ctx, event, cause) })
+		err = j.guarded(func() error { return j.onFailure(limited, event, cause) })
 	}
 	if err == nil {
 		j.mark(d.entry, segment.Status{State: segment.Done})
@@ -121,10 +106,11 @@ func (j *Journal[E]) mark(e *wal.Entry, status segment.Status) {
 }
 
 // guarded turns a panic into a permanent error.
-func guarded(fn func() error) (err error) {
+func (j *Journal[E]) guarded(fn func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = onceward.Permanent(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
+			err = onceward.Permanent(fmt.Errorf("panic: %v", p))
+			j.logger.Error("journal: a function panicked", "dir", j.files.Dir, "error", err, "stack", string(debug.Stack()))
 		}
 	}()
 	return fn()

@@ -25,7 +25,7 @@ func (c defaultCodec) Unmarshal(data []byte, v any) error {
 }
 
 func (j *Journal[E]) decode(payload []byte) (event E, err error) {
-	if err := guarded(func() error { return j.codec.Unmarshal(payload, &event) }); err != nil {
+	if err := j.guarded(func() error { return j.codec.Unmarshal(payload, &event) }); err != nil {
 		return event, fmt.Errorf("the event does not decode as %T: %w", event, err)
 	}
 	return event, nil

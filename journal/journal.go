@@ -120,19 +120,9 @@ func (j *Journal[E]) close() error {
 	return nil
 }
 
-// bound returns a context that also ends at Close.
-func (j *Journal[E]) bound(ctx context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(j.life, func() { cancel(ErrClosed) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}
-
 // Drain waits until no event is pending. Failed ones do not count.
 func (j *Journal[E]) Drain(ctx context.Context) error {
-	ctx, cancel := j.bound(ctx)
+	ctx, cancel := bind(ctx, j.life)
 	defer cancel()
 	return j.log.Drain(ctx)
 }

@@ -81,8 +81,6 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 		j.schedule.add(entry)
 		return Receipt{ID: p.id, State: StatePending}, nil
 	}
-	ctx, cancel := j.bound(ctx)
-	defer cancel()
 	state, err := j.attempt(ctx, delivery[E]{entry, p.id, payload, event})
 	return Receipt{ID: p.id, State: state, Err: err}, nil
 }

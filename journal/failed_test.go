@@ -1,0 +1,118 @@
+package journal_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/journal"
+	"github.com/onceward/onceward/journal/internal/crashfs"
+)
+
+func misbehave(_ context.Context, event string) error {
+	switch event {
+	case "permanent":
+		return onceward.Permanent(errors.New("no such account"))
+	case "panic":
+		panic("oops")
+	case "exit":
+		runtime.Goexit()
+	}
+	return errDown
+}
+
+func TestFailedEventsAreKeptUntilRetriedOrDiscarded(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		j := open(t, "j", up().answers(misbehave), journal.FS(disk), journal.MaxAttempts(3))
+		if r := post(t, j, "tired", "panic", "permanent"); r.State != journal.StateFailed {
+			t.Errorf("got %+v", r)
+		}
+		_, err := j.Post(t.Context(), "exit", journal.ID("exit"), journal.NoWait())
+		must(t, errors.Join(err, j.Drain(t.Context()), j.Close()))
+
+		g := up()
+		j = open(t, "j", g, journal.FS(disk))
+		time.Sleep(time.Hour)
+		reasons := map[string]string{"tired": "after 3 attempts", "panic": "oops", "permanent": "no such account", "exit": "goroutine"}
+		for _, e := range entries(t, j) {
+			if e.State != journal.StateFailed || !strings.Contains(e.Reason, reasons[e.ID]) {
+				t.Errorf("got %+v", e)
+			}
+		}
+		if err := j.Discard(t.Context(), "panic", "unknown"); !errors.Is(err, journal.ErrNotFailed) || j.Stats().Failed != 4 {
+			t.Errorf("got %v, and %+v", err, j.Stats())
+		}
+		must(t, errors.Join(j.Retry(t.Context(), "tired", "exit"), j.Drain(t.Context()), j.Discard(t.Context(), "panic")))
+		g.wantOnce(t, "tired", "exit")
+		if left := entries(t, open(t, "j", up(), journal.FS(disk.AfterPowerCut()))); len(left) != 1 || left[0].ID != "permanent" {
+			t.Errorf("left %+v", left)
+		}
+	})
+}
+
+func TestFailureHandlerFinishesAnEvent(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		handled := map[string]error{}
+		j := open(t, "j", up().answers(misbehave), journal.FS(disk), journal.OnFailure(func(ctx context.Context, event string, cause error) error {
+			if handled[journal.AttemptFrom(ctx).ID] = cause; event == "panic" {
+				return errors.New("no mail either")
+			}
+			return nil
+		}))
+		post(t, j, "permanent", "panic")
+		left := entries(t, j)
+		if handled["permanent"] == nil || handled["panic"] == nil || len(left) != 1 || !strings.Contains(left[0].Reason, "no mail either") {
+			t.Errorf("handled %v, and left %+v", handled, left)
+		}
+	})
+}
+
+func TestAnEventThatNoLongerDecodesIsSetAside(t *testing.T) {
+	dir := t.TempDir()
+	old, err := journal.Open(t.Context(), dir, func(context.Context, any) error { return nil }, journal.Paused())
+	must(t, err)
+	for _, event := range []any{"a", 42, "b"} {
+		_, err := old.Post(t.Context(), event)
+		must(t, err)
+	}
+	must(t, old.Close())
+	drain(t, dir).wantOnce(t, "a", "b")
+	if left := entries(t, open(t, dir, up())); len(left) != 1 || string(left[0].Data) != "42" || !strings.Contains(left[0].Reason, "decode") {
+		t.Errorf("left %+v", left)
+	}
+}
+
+func TestAnEventThatKillsTheProcessIsParkedAlone(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		j := open(t, "j", up(), journal.FS(disk), journal.Paused())
+		post(t, j, "a", "b", "killer", "c")
+		must(t, j.Close())
+		for start := 1; start < 10; start++ {
+			var died *crashfs.FS
+			j = open(t, "j", up().answers(func(_ context.Context, event string) error {
+				time.Sleep(time.Second)
+				if event == "killer" {
+					died = disk.AfterPowerCut()
+				}
+				time.Sleep(time.Second)
+				return nil
+			}), journal.FS(disk))
+			must(t, j.Drain(t.Context()))
+			synctest.Wait()
+			if died == nil {
+				if left := entries(t, j); start != 5 || len(left) != 1 || left[0].ID != "killer" {
+					t.Errorf("start %d left %+v", start, left)
+				}
+				return
+			}
+			must(t, j.Close())
+			disk = died
+		}
+		t.Error("it was never parked")
+	})
+}
