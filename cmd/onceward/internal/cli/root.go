@@ -70,6 +70,7 @@ The exit code is 0 for success, 1 for a failure and 2 for wrong usage.`,
 	root.AddCommand(
 		newProxyCommand(),
 		newKeysCommand(),
+		newJournalCommand(),
 		newSchemaCommand(),
 		newDemoCommand(),
 		newVersionCommand(),

@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/folder"
+	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/journal"
+)
+
+// A settlement is what retry or discard does to failed events.
+type settlement struct {
+	*journalOptions
+	all, dryRun bool
+	apply       func(*journal.Journal[[]byte], context.Context, ...string) error
+	done        string
+}
+
+func newJournalRetryCommand(shared *journalOptions) *cobra.Command {
+	s := &settlement{journalOptions: shared, apply: (*journal.Journal[[]byte]).Retry, done: "requeued"}
+	return s.complete(&cobra.Command{
+		Use:   "retry FOLDER {ID... | --all}",
+		Short: "Make failed events pending again",
+		Long: `Make failed events pending, with no attempts counted. The writer must be stopped,
+and tries them when it next starts. If any ID names no failed event, nothing is
+changed.`,
+		Example: `  onceward journal retry events order-42
+  onceward journal retry hdfs://namenode:8020/events --all --take-over`,
+	})
+}
+
+func newJournalDiscardCommand(shared *journalOptions) *cobra.Command {
+	s := &settlement{journalOptions: shared, apply: (*journal.Journal[[]byte]).Discard, done: "discarded"}
+	return s.complete(&cobra.Command{
+		Use:   "discard FOLDER {ID... | --all}",
+		Short: "Delete failed events for good",
+		Long: `Delete failed events, which are then never delivered. The writer must be stopped.
+If any ID names no failed event, nothing is changed.`,
+		Example: `  onceward journal discard events order-42
+  onceward journal discard events --all --dry-run`,
+	})
+}
+
+// complete gives cmd its flags and its action.
+func (s *settlement) complete(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&s.all, "all", false, "act on every failed event")
+	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "say what would be done, and change nothing")
+	cmd.Flags().BoolVar(&s.takeOver, "take-over", false, "on HDFS, take the journal from its writer, which can then accept nothing")
+	noEnv(cmd, "all", "take-over")
+	cmd.Args = s.checkArgs
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return s.run(cmd, args[0], func(f *folder.Folder) error { return s.settle(cmd, f, args[1:]) })
+	}
+	return cmd
+}
+
+func (s *settlement) checkArgs(_ *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return usageError("give a folder, or hdfs:// URL")
+	case s.all == (len(args) > 1):
+		return usageError("after the folder, give either ids or --all")
+	case slices.Contains(args[1:], ""):
+		return usageError("an id is empty")
+	case s.takeOver && !folder.IsHDFS(args[0]):
+		return usageError("--take-over is only for HDFS: on a local disk, the lock ends with its process")
+	default:
+		return nil
+	}
+}
+
+// settle looks before it locks. Opening a journal writes to it, and may fence off
+// its writer, which a mistyped id or folder must not bring about.
+func (s *settlement) settle(cmd *cobra.Command, f *folder.Folder, ids []string) error {
+	var events []eventView
+	err := inspect(cmd, f, func(snapshot *journal.Snapshot, _ *scan) (err error) {
+		events, err = selectFailed(cmd.Context(), snapshot, ids)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case s.dryRun || len(events) == 0:
+		return s.report(cmd, events)
+	}
+
+	j, err := openPaused(cmd, f)
+	if err != nil {
+		return err
+	}
+	// A writer may have been at work until now.
+	if events, err = selectFailed(cmd.Context(), j, ids); err == nil {
+		err = s.apply(j, cmd.Context(), idsOf(events)...)
+	}
+	// Before any output, since a closed pipe ends the process and HDFS would keep its lock.
+	closeErr := j.Close()
+	if err == nil {
+		err = s.report(cmd, events)
+	}
+	return errors.Join(err, closeErr)
+}
+
+func openPaused(cmd *cobra.Command, f *folder.Folder) (*journal.Journal[[]byte], error) {
+	if err := f.CheckUser(); err != nil {
+		return nil, err
+	}
+	s := &scan{w: cmd.ErrOrStderr()}
+	never := func(context.Context, []byte) error { return errors.New("the journal is paused") }
+	j, err := journal.Open(cmd.Context(), f.Dir, never, journal.Paused(), journal.FS(f.FS),
+		journal.OnProgress(s.advance), journal.OnDamage(func(d journal.Damage) { warnOfDamage(cmd, d) }),
+		journal.Logger(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))))
+	s.bar.clear()
+	switch {
+	case !errors.Is(err, journal.ErrLocked):
+		return j, err
+	case f.OnHDFS():
+		// The rest of the error names the writer, and offers --take-over.
+		_, rest, _ := strings.Cut(err.Error(), journal.ErrLocked.Error())
+		return nil, fmt.Errorf("a writer has %s, so nothing was changed%s", f, rest)
+	default:
+		return nil, fmt.Errorf("a writer has %s, so nothing was changed: stop it, and try again", f)
+	}
+}
+
+// A backlog is a journal, open or only read.
+type backlog interface {
+	Stats() journal.Stats
+	List(context.Context) iter.Seq2[journal.Entry, error]
+}
+
+// selectFailed returns the failed events with these ids, or with no ids, all.
+func selectFailed(ctx context.Context, b backlog, ids []string) ([]eventView, error) {
+	failed, err := failedEvents(ctx, b)
+	if err != nil || len(ids) == 0 {
+		return failed, err
+	}
+	// An id is also taken as list prints it, unless that is another's own id.
+	meanings := map[string]string{}
+	for _, e := range failed {
+		meanings[keys.Printable(e.ID)] = e.ID
+	}
+	for _, e := range failed {
+		meanings[e.ID] = e.ID
+	}
+	wanted := map[string]bool{}
+	var missing []error
+	for _, given := range ids {
+		if id, ok := meanings[given]; ok {
+			wanted[id] = true
+		} else {
+			missing = append(missing, fmt.Errorf("no failed event has the id %s", keys.Printable(given)))
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("%w, so nothing was changed", errors.Join(missing...))
+	}
+	return slices.DeleteFunc(failed, func(e eventView) bool { return !wanted[e.ID] }), nil
+}
+
+// failedEvents stops at the last one, since each pending event costs a read.
+func failedEvents(ctx context.Context, b backlog) (failed []eventView, err error) {
+	count := b.Stats().Failed
+	for e, err := range b.List(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if e.State == journal.StateFailed {
+			failed = append(failed, viewEvent(e, false))
+		}
+		if len(failed) == count {
+			break
+		}
+	}
+	return failed, nil
+}
+
+func idsOf(events []eventView) (ids []string) {
+	for _, e := range events {
+		ids = append(ids, e.ID)
+	}
+	return ids
+}
+
+func (s *settlement) report(cmd *cobra.Command, events []eventView) error {
+	if len(events) == 0 && !s.json {
+		cmd.PrintErrln("No events have failed.")
+	}
+	out := choosePrinter(cmd, s.json, settledLines{cmd.OutOrStdout()})
+	for _, e := range events {
+		if err := out.print(settledView{e, s.done, s.dryRun}); err != nil {
+			return err
+		}
+	}
+	return out.close()
+}
