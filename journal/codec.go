@@ -6,25 +6,25 @@ import (
 	"fmt"
 )
 
-// defaultCodec keeps a []byte as it is, and anything else as JSON.
-type defaultCodec struct{ raw bool }
+type jsonCodec struct{}
 
-func (c defaultCodec) Marshal(v any) ([]byte, error) {
-	if c.raw {
-		return v.([]byte), nil
+func (jsonCodec) Marshal(v any) ([]byte, error)      { return json.Marshal(v) }
+func (jsonCodec) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v) }
+
+// With no codec, E is []byte.
+
+func (j *Journal[E]) encode(event E) ([]byte, error) {
+	if j.codec == nil {
+		return any(event).([]byte), nil
 	}
-	return json.Marshal(v)
+	return j.codec.Marshal(event)
 }
 
-func (c defaultCodec) Unmarshal(data []byte, v any) error {
-	if c.raw {
-		*v.(*[]byte) = bytes.Clone(data)
-		return nil
+func (j *Journal[E]) decode(payload []byte) (E, error) {
+	if j.codec == nil {
+		return any(bytes.Clone(payload)).(E), nil
 	}
-	return json.Unmarshal(data, v)
-}
-
-func (j *Journal[E]) decode(payload []byte) (event E, err error) {
+	var event E
 	if err := j.guarded(func() error { return j.codec.Unmarshal(payload, &event) }); err != nil {
 		return event, fmt.Errorf("the event does not decode as %T: %w", event, err)
 	}

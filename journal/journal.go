@@ -8,9 +8,11 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/onceward/onceward/journal/internal/wal"
 	"github.com/onceward/onceward/journal/vfs"
@@ -36,6 +38,8 @@ type Journal[E any] struct {
 	onFailure func(context.Context, E, error) error
 	log       *wal.Log
 	schedule  *schedule
+	idPrefix  string // random, so that no two runs make the same id
+	lastID    atomic.Uint64
 
 	life context.Context // ends at Close
 	end  context.CancelCauseFunc
@@ -52,7 +56,7 @@ type Journal[E any] struct {
 // process is called concurrently. An error from it means "later", and one marked
 // [onceward.Permanent] means "never".
 func Open[E any](ctx context.Context, dir string, process func(context.Context, E) error, opts ...Option) (*Journal[E], error) {
-	j := &Journal[E]{config: newConfig(dir), process: process}
+	j := &Journal[E]{config: newConfig(dir), process: process, idPrefix: rand.Text() + "-"}
 	for _, opt := range opts {
 		opt.applyOpen(j.config)
 	}
@@ -73,9 +77,8 @@ func (j *Journal[E]) open(ctx context.Context) (err error) {
 	if err := j.check(); err != nil {
 		return err
 	}
-	if j.codec == nil {
-		_, raw := any(new(E)).(*[]byte)
-		j.codec = defaultCodec{raw}
+	if _, raw := any(new(E)).(*[]byte); j.codec == nil && !raw {
+		j.codec = jsonCodec{}
 	}
 	j.files.Damaged = j.reportDamage
 	j.files.Trouble = func(err error) { j.logger.Warn("journal: a write failed", "dir", j.files.Dir, "error", err) }

@@ -3,8 +3,8 @@ package journal
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
+	"strconv"
 
 	"github.com/onceward/onceward"
 )
@@ -28,7 +28,7 @@ type Receipt struct {
 }
 
 // A PostOption configures one [Journal.Post].
-type PostOption func(*posting)
+type PostOption func(posting) posting
 
 type posting struct {
 	id     string
@@ -36,12 +36,12 @@ type posting struct {
 }
 
 // ID gives the event an id of your own, of up to [onceward.MaxKey] bytes, in
-// place of a random one. The journal does not deduplicate on it.
-func ID(id string) PostOption { return func(p *posting) { p.id = id } }
+// place of a unique one. The journal does not deduplicate on it.
+func ID(id string) PostOption { return func(p posting) posting { return posting{id, p.noWait} } }
 
 // NoWait returns as soon as the event is durable, and leaves the first attempt to
 // the background.
-func NoWait() PostOption { return func(p *posting) { p.noWait = true } }
+func NoWait() PostOption { return func(p posting) posting { return posting{p.id, true} } }
 
 // Post makes the event durable, and tries it at once on this goroutine. With no
 // error, it is on disk, and will be done or reported as failed, even if ctx has
@@ -52,12 +52,12 @@ func NoWait() PostOption { return func(p *posting) { p.noWait = true } }
 func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Receipt, error) {
 	var p posting
 	for _, opt := range opts {
-		opt(&p)
+		p = opt(p)
 	}
-	if err := cmp.Or(ctx.Err(), p.identify()); err != nil {
+	if err := cmp.Or(ctx.Err(), j.identify(&p)); err != nil {
 		return Receipt{}, err
 	}
-	payload, err := j.codec.Marshal(event)
+	payload, err := j.encode(event)
 	if err != nil {
 		return Receipt{}, fmt.Errorf("journal: the event does not encode: %w", err)
 	}
@@ -85,12 +85,12 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 	return Receipt{ID: p.id, State: state, Err: err}, nil
 }
 
-func (p *posting) identify() error {
+func (j *Journal[E]) identify(p *posting) error {
 	if len(p.id) > onceward.MaxKey {
 		return fmt.Errorf("journal: the id has %d bytes, over the limit of %d", len(p.id), onceward.MaxKey)
 	}
 	if p.id == "" {
-		p.id = rand.Text()
+		p.id = string(strconv.AppendUint(append(make([]byte, 0, 40), j.idPrefix...), j.lastID.Add(1), 10))
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 )
@@ -35,6 +34,7 @@ type Batcher[T any] struct {
 	run    Func[T]
 	limits Limits
 	wg     sync.WaitGroup // counts running
+	spare  sync.Pool      // of waiters whose result has been taken
 
 	mu      sync.Mutex
 	running int          // under mu
@@ -52,6 +52,7 @@ type waiter[T any] struct {
 type flight struct {
 	waiting int // under Batcher.mu
 	cancel  context.CancelFunc
+	callers sync.WaitGroup // those that have yet to return from Do
 }
 
 // New returns a Batcher that hands its batches to run.
@@ -79,12 +80,19 @@ func (b *Batcher[T]) Do(ctx context.Context, op T) error {
 		b.mu.Unlock()
 		return b.runAlone(ctx, op)
 	}
-	w := &waiter[T]{op: op, result: make(chan error, 1)}
+	w, _ := b.spare.Get().(*waiter[T])
+	if w == nil {
+		w = &waiter[T]{result: make(chan error, 1)}
+	}
+	w.op = op
 	b.queue = append(b.queue, w)
 	b.mu.Unlock()
 
 	select {
 	case err := <-w.result:
+		w.flight.callers.Done()
+		*w = waiter[T]{result: w.result}
+		b.spare.Put(w)
 		return err
 	case <-ctx.Done():
 		return b.leave(w, ctx.Err())
@@ -113,15 +121,16 @@ func (b *Batcher[T]) runAlone(ctx context.Context, op T) error {
 
 func (b *Batcher[T]) drain(ctx context.Context, ws []*waiter[T]) {
 	for ws != nil {
+		f := ws[0].flight
 		b.runShared(ctx, ws)
+		f.cancel()
 		// Callers that come straight back then join the next batch, not the one after.
-		runtime.Gosched()
+		f.callers.Wait()
 		ctx, ws = b.next()
 	}
 }
 
 func (b *Batcher[T]) runShared(ctx context.Context, ws []*waiter[T]) {
-	defer ws[0].flight.cancel()
 	ops, errs := make([]T, len(ws)), make([]error, len(ws))
 	for i, w := range ws {
 		ops[i] = w.op
@@ -147,6 +156,7 @@ func (b *Batcher[T]) next() (context.Context, []*waiter[T]) {
 	b.queue = slices.Delete(b.queue, 0, n)
 	ctx, cancel := context.WithCancel(context.Background())
 	f := &flight{waiting: n, cancel: cancel}
+	f.callers.Add(n)
 	for _, w := range ws {
 		w.flight = f
 	}
@@ -160,6 +170,7 @@ func (b *Batcher[T]) leave(w *waiter[T], cause error) error {
 		b.queue = slices.DeleteFunc(b.queue, func(q *waiter[T]) bool { return q == w })
 		return notSent(cause)
 	}
+	defer w.flight.callers.Done()
 	select {
 	case err := <-w.result:
 		return err

@@ -131,9 +131,8 @@ type Event struct {
 	Payload []byte
 }
 
-// Encode returns the body.
-func (e Event) Encode() []byte {
-	b := make([]byte, 0, 18+len(e.ID)+len(e.Payload))
+// Append adds the body to b.
+func (e Event) Append(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, e.Tag)
 	b = binary.LittleEndian.AppendUint64(b, uint64(e.Posted))
 	return append(wire.AppendString(b, e.ID), e.Payload...)

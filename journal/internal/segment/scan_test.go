@@ -80,11 +80,11 @@ func FuzzScan(f *testing.F) {
 }
 
 func FuzzBodies(f *testing.F) {
-	f.Add(Event{Tag: 1, Posted: 2, ID: "id", Payload: []byte("payload")}.Encode())
+	f.Add(Event{Tag: 1, Posted: 2, ID: "id", Payload: []byte("payload")}.Append(nil))
 	f.Add(AppendMark(nil, 1, Status{Failed, 2, 3, "why"}))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if e, err := DecodeEvent(body); err == nil {
-			if again, err := DecodeEvent(e.Encode()); err != nil || again.ID != e.ID || !bytes.Equal(again.Payload, e.Payload) {
+			if again, err := DecodeEvent(e.Append(nil)); err != nil || again.ID != e.ID || !bytes.Equal(again.Payload, e.Payload) {
 				t.Errorf("%+v came back as %+v, %v", e, again, err)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/onceward/onceward/journal/internal/segment"
@@ -40,21 +41,23 @@ func (l *Log) do(o *op) error { return l.batches.Do(context.Background(), o) }
 // Sync makes all marks durable.
 func (l *Log) Sync() error { return l.do(&op{}) }
 
+var postOps = sync.Pool{New: func() any { return &op{events: make([]record, 1)} }}
+
 // Append makes an event durable, and returns it as pending.
 func (l *Log) Append(id string, payload []byte) (*Entry, error) {
 	e := &Entry{posted: time.Now().UnixNano()}
-	l.mu.Lock()
-	e.tag = l.firstTag + l.posted
-	l.posted++
-	l.mu.Unlock()
-	body := segment.Event{Tag: e.tag, Posted: e.posted, ID: id, Payload: payload}.Encode()
+	e.tag = l.firstTag + l.posted.Add(1)
+	o := postOps.Get().(*op)
+	defer postOps.Put(o)
+	body := segment.Event{Tag: e.tag, Posted: e.posted, ID: id, Payload: payload}.Append(o.events[0].body[:0])
+	o.events[0] = record{entry: e, body: body}
 	e.size = uint32(segment.FrameSize + len(body))
 
 	if used, ok := l.reserve(int64(e.size)); !ok {
 		return nil, fmt.Errorf("%w: unfinished events take %d of the %d bytes that MaxSize allows, and this one needs %d",
 			ErrFull, used, l.MaxSize, e.size)
 	}
-	if err := l.do(&op{events: []record{{entry: e, body: body}}}); err != nil {
+	if err := l.do(o); err != nil {
 		l.reserve(-int64(e.size))
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/batch"
@@ -42,14 +43,14 @@ type Log struct {
 	Unclean bool
 
 	firstTag uint64 // random, so that tags differ from those of every earlier run
+	posted   atomic.Uint64
 
 	chores  chan struct{}
 	stop    context.CancelFunc
 	tending sync.WaitGroup
 
 	mu     sync.Mutex
-	posted uint64 // under mu, as is index
-	fenced error  // set once another writer has taken over; under mu
+	fenced error // set once another writer has taken over; under mu, as is index
 	index
 }
 
@@ -79,9 +80,7 @@ func Open(ctx context.Context, c Config) (*Log, error) {
 
 // Inherited reports whether e was posted before this Log was opened.
 func (l *Log) Inherited(e *Entry) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return e.tag-l.firstTag >= l.posted
+	return e.tag-l.firstTag > l.posted.Load()
 }
 
 // Fenced returns [vfs.ErrLocked] once another writer is known to have taken over.
