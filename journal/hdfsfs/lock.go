@@ -72,18 +72,17 @@ func (l *lock) acquire(takeOver bool) error {
 		}
 	}
 	err := l.client.Rename(claim, parent)
-	if err == nil {
-		return nil
-	}
-	holders, _ := l.holders()
-	if len(holders) == 0 || holders[0].Name() == name {
+	if refusal, ok := errors.AsType[remoteError](err); !ok || !strings.Contains(refusal.Message(), "not empty") {
 		return err
 	}
-	if takeOver {
-		return fmt.Errorf("%w: %s took it over at the same moment", vfs.ErrLocked, holders[0].Name())
+	holder := "someone" // who has gone again
+	if holders, _ := l.holders(); len(holders) > 0 {
+		holder = holders[0].Name()
 	}
-	return fmt.Errorf("%w: %s has it, or died with it; to take it over, use hdfsfs.TakeOver or --take-over",
-		vfs.ErrLocked, holders[0].Name())
+	if takeOver {
+		return fmt.Errorf("%w: %s took it over at the same moment", vfs.ErrLocked, holder)
+	}
+	return fmt.Errorf("%w: %s has it, or died with it; to take it over, use hdfsfs.TakeOver or --take-over", vfs.ErrLocked, holder)
 }
 
 func (l *lock) holders() ([]fs.FileInfo, error) { return l.client.ReadDir(path.Dir(l.folder)) }
