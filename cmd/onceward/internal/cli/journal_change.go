@@ -55,14 +55,16 @@ func (s *settlement) complete(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	cmd.Flags().BoolVar(&s.takeOver, "take-over", false, "on HDFS, take the journal from its writer, which can then accept nothing")
 	noEnv(cmd, "all", "take-over")
-	cmd.Args = s.checkArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := s.checkArgs(args); err != nil {
+			return err
+		}
 		return s.run(cmd, args[0], func(f *folder.Folder) error { return s.settle(cmd, f, args[1:]) })
 	}
 	return cmd
 }
 
-func (s *settlement) checkArgs(_ *cobra.Command, args []string) error {
+func (s *settlement) checkArgs(args []string) error {
 	switch {
 	case len(args) == 0:
 		return usageError("give a folder, or hdfs:// URL")
