@@ -116,3 +116,19 @@ func TestAnEventThatKillsTheProcessIsParkedAlone(t *testing.T) {
 		t.Error("it was never parked")
 	})
 }
+
+func TestAFailedEventStaysFailedWhenCopiedForward(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		g := up().answers(misbehave)
+		j := open(t, "j", g, journal.FS(disk), journal.SegmentSize(200))
+		post(t, j, "permanent")
+		first, _ := disk.List("")
+		g.answers(nil)
+		post(t, j, strings.Fields(strings.Repeat("passing ", 50))...)
+		time.Sleep(time.Second)
+		if now, _ := disk.List(""); now[0] == first[0] {
+			t.Fatal("the first file is still there")
+		}
+		drain(t, "j", journal.FS(disk.AfterPowerCut())).wantOnce(t)
+	})
+}

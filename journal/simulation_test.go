@@ -70,7 +70,10 @@ type simulation struct {
 type life struct {
 	disk    *crashfs.FS
 	owed    map[string]bool // accepted, and neither delivered nor discarded
-	settled map[string]bool
+	settled map[string]time.Time
+	faulty  bool
+	// finished were settled well before the crash, on a sound disk, and must not come again.
+	finished map[string]time.Time
 }
 
 func simulate(t *testing.T, seed uint64, skipped crashfs.Op) *simulation {
@@ -95,20 +98,26 @@ func (s *simulation) violate(err error) {
 
 func (s *simulation) live(ctx context.Context, l life, generation int) {
 	var heirs []life
-	l.settled = map[string]bool{}
-	faultEvery := []int{1 << 30, 40, 8}[s.roll(3)]
+	l.settled = map[string]time.Time{}
+	faultEvery := []int{0, 40, 8}[s.roll(3)]
+	l.faulty = faultEvery > 0
 	l.disk.Before(func(op crashfs.Op) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if op != crashfs.Read { // a crash there leaves what one at the next operation does
 			s.crashes[op]++
 			crash := []func() *crashfs.FS{l.disk.AfterKill, l.disk.AfterPowerCut, l.disk.AfterPowerCut}[s.random.IntN(3)]
-			heirs = append(heirs, life{disk: crash(), owed: maps.Clone(l.owed)})
+			heir := life{disk: crash(), owed: maps.Clone(l.owed)}
+			if !l.faulty && generation == 0 {
+				heir.finished = maps.Clone(l.settled)
+				maps.DeleteFunc(heir.finished, func(_ string, at time.Time) bool { return time.Since(at) < 250*time.Millisecond })
+			}
+			heirs = append(heirs, heir)
 		}
 		switch {
 		case op == s.skipped:
 			return crashfs.Skip
-		case s.random.IntN(faultEvery) == 0:
+		case l.faulty && s.random.IntN(faultEvery) == 0:
 			return errInjected
 		}
 		return nil
@@ -171,7 +180,7 @@ func (s *simulation) settle(l life, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(l.owed, id)
-	l.settled[id] = true
+	l.settled[id] = time.Now()
 }
 
 func (s *simulation) step(ctx context.Context, l life, j *journal.Journal[[]byte]) {
@@ -184,7 +193,7 @@ func (s *simulation) step(ctx context.Context, l life, j *journal.Journal[[]byte
 		posters.Wait()
 	case n < 17:
 		time.Sleep(time.Duration(s.roll(1500)) * time.Millisecond)
-	case n < 18:
+	case n < 18 && l.faulty:
 		l.disk.SetCapacity(s.roll(2) * (l.disk.Used() + s.roll(300)))
 	default:
 		for e, err := range j.List(ctx) {
@@ -212,7 +221,7 @@ func (s *simulation) post(ctx context.Context, l life, j *journal.Journal[[]byte
 	if _, err := j.Post(ctx, []byte(payload), opts[:1+repeats%2]...); err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if !l.settled[id] {
+		if l.settled[id].IsZero() {
 			l.owed[id] = true
 		}
 	}
@@ -220,8 +229,13 @@ func (s *simulation) post(ctx context.Context, l life, j *journal.Journal[[]byte
 
 // recover drains a crashed journal on a sound disk, to a target that is up.
 func (s *simulation) recover(ctx context.Context, l life) {
-	l.settled = map[string]bool{}
-	j, err := s.open(ctx, l, func(string) error { return nil })
+	l.settled = map[string]time.Time{}
+	j, err := s.open(ctx, l, func(id string) error {
+		if _, again := l.finished[id]; again {
+			s.violate(fmt.Errorf("event %q came back", id))
+		}
+		return nil
+	})
 	if err != nil {
 		s.violate(err)
 		return

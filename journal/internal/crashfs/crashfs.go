@@ -29,7 +29,7 @@ const (
 var (
 	// ErrNoSpace is the error of a write past the capacity.
 	ErrNoSpace = errors.New("no space left on device")
-	// Skip, from a hook, has a sync do nothing and report success.
+	// Skip is what a hook returns for a sync to do nothing and report success.
 	Skip = errors.New("skip") //nolint:staticcheck,revive,errname // a signal, like fs.SkipDir
 )
 
