@@ -209,3 +209,32 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+// After a kill, a copy that was never synced reads as well as any other.
+func TestAnUnsyncedCopyDoesNotFreeItsOriginal(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		g := down()
+		j := open(t, "j", g, journal.FS(disk), journal.SegmentSize(200), journal.Backoff(time.Hour, time.Hour))
+		post(t, j, "stuck")
+		g.answers(nil)
+		post(t, j, strings.Fields(strings.Repeat("passing ", 20))...)
+		var kills []*crashfs.FS
+		disk.Before(func(op crashfs.Op) error {
+			if op == crashfs.Sync {
+				kills = append(kills, disk.AfterKill())
+			}
+			return nil
+		})
+		time.Sleep(time.Second)
+		must(t, j.Close())
+		for _, next := range kills {
+			open(t, "j", down(), journal.FS(next), journal.Paused())
+			time.Sleep(time.Second)
+			for range 20 {
+				if drain(t, "j", journal.FS(next.AfterPowerCut())).got["stuck"] != 1 {
+					t.Fatal("the stuck event is lost")
+				}
+			}
+		}
+	})
+}

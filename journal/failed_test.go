@@ -112,6 +112,7 @@ func TestAnEventThatKillsTheProcessIsParkedAlone(t *testing.T) {
 			}
 			must(t, j.Close())
 			disk = died
+			must(t, open(t, "j", up(), journal.FS(disk), journal.Paused()).Close()) // an operator looks in
 		}
 		t.Error("it was never parked")
 	})

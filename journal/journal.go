@@ -89,7 +89,7 @@ func (j *Journal[E]) open(ctx context.Context) (err error) {
 	j.life, j.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	j.closed = sync.OnceValue(j.close)
 	j.schedule = newSchedule(j.workers, j.backoff)
-	if !j.paused {
+	if !j.files.Paused {
 		j.resume()
 		j.busy.Go(j.dispatch)
 	}

@@ -33,7 +33,6 @@ type config struct {
 	timeout     time.Duration
 	maxAttempts int
 	maxEvent    int
-	paused      bool
 	onFailure   any // func(context.Context, E, error) error
 	onDamage    func(Damage)
 	logger      *slog.Logger
@@ -109,7 +108,7 @@ func SegmentSize(bytes int64) Option { return option(func(c *config) { c.files.S
 func SegmentAge(d time.Duration) Option { return option(func(c *config) { c.files.SegmentAge = d }) }
 
 // Paused opens the journal to post, list, retry and discard, and attempts nothing.
-func Paused() Option { return option(func(c *config) { c.paused = true }) }
+func Paused() Option { return option(func(c *config) { c.files.Paused = true }) }
 
 // OnFailure sets the handler of an event that failed for good: by a permanent
 // error, a panic, or MaxAttempts. If it returns nil the event is finished, and

@@ -77,7 +77,7 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 	if err != nil {
 		return Receipt{}, err
 	}
-	if p.noWait || j.paused || ctx.Err() != nil || !j.schedule.allowsPosters() {
+	if p.noWait || j.files.Paused || ctx.Err() != nil || !j.schedule.allowsPosters() {
 		j.schedule.add(entry)
 		return Receipt{ID: p.id, State: StatePending}, nil
 	}

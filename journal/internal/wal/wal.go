@@ -23,6 +23,9 @@ type Config struct {
 	SegmentAge  time.Duration
 	// MaxSize bounds the records of unfinished events.
 	MaxSize int64
+	// Paused says that no event will be attempted, so an unclean stop must be passed
+	// on to the next run.
+	Paused bool
 
 	// Damaged is told of each damaged stretch, and the file that has a copy of it.
 	Damaged func(file string, span segment.Span, copied string)
@@ -128,9 +131,13 @@ func (l *Log) finish() error {
 	if len(l.files) == 0 {
 		return nil
 	}
+	last := segment.KindClosed
+	if l.Paused && l.Unclean {
+		last = segment.KindSealed
+	}
 	err := l.commit(nil)
 	if err == nil {
-		err = l.seal(segment.KindClosed)
+		err = l.seal(last)
 	}
 	if stats := l.Stats(); stats.Pending+stats.Failed > 0 {
 		return err
