@@ -80,9 +80,13 @@ func (j *Journal[E]) fail(ctx context.Context, d delivery[E], attempts uint32, c
 	if err == nil {
 		err = j.guarded(func() error { return j.onFailure(limited, event, cause) })
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		j.mark(d.entry, segment.Status{State: segment.Done})
-	} else {
+	case j.life.Err() != nil: // Close cut the handler short
+		j.mark(d.entry, segment.Status{Attempts: attempts})
+		return StatePending, cause
+	default:
 		j.keepFailed(d.entry, d.id, attempts, fmt.Errorf("%w; the failure handler: %w", cause, err))
 	}
 	return StateFailed, cause

@@ -117,7 +117,7 @@ func TestAFailedSyncIsNeverAcknowledged(t *testing.T) {
 func TestALoweredLimitRefusesOnlyNewPosts(t *testing.T) {
 	dir, large := t.TempDir(), strings.Repeat("x", 500)
 	leave(t, dir, large)
-	limits := []journal.Option{journal.MaxSize(100), journal.MaxEvent(50)}
+	limits := []journal.Option{journal.MaxBacklog(100), journal.MaxEvent(50)}
 	j := open(t, dir, down(), limits...)
 	if _, err := j.Post(t.Context(), "a"); !errors.Is(err, journal.ErrFull) {
 		t.Errorf("got %v", err)

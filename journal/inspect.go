@@ -28,7 +28,7 @@ type Stats struct {
 	Pending, Failed int
 	// OldestPending is the age of the oldest pending event, or zero.
 	OldestPending time.Duration
-	// Bytes is what counts towards [MaxSize], and DiskBytes what all records take.
+	// Bytes is what counts towards [MaxBacklog], and DiskBytes what all records take.
 	Bytes, DiskBytes int64
 }
 
@@ -54,7 +54,15 @@ func (c *config) reportDamage(file string, span segment.Span, copied string) {
 func (j *Journal[E]) Stats() Stats { return stats(j.log) }
 
 // List yields the pending and failed events, roughly oldest first.
-func (j *Journal[E]) List(ctx context.Context) iter.Seq2[Entry, error] { return list(ctx, j.log) }
+func (j *Journal[E]) List(ctx context.Context) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		if j.life.Err() != nil {
+			yield(Entry{}, ErrClosed)
+			return
+		}
+		list(ctx, j.log)(yield)
+	}
+}
 
 // A Snapshot is a journal as it was read. Close it after use.
 type Snapshot struct{ log *wal.Log }

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -19,7 +20,7 @@ import (
 )
 
 var (
-	// ErrFull means that a post would take the unfinished events over [MaxSize].
+	// ErrFull means that a post would take the unfinished events over [MaxBacklog].
 	ErrFull = wal.ErrFull
 	// ErrTooLarge means that an event is over [MaxEvent].
 	ErrTooLarge = errors.New("journal: event too large")
@@ -77,6 +78,11 @@ func (j *Journal[E]) open(ctx context.Context) (err error) {
 	if err := j.check(); err != nil {
 		return err
 	}
+	if j.files.FS == vfs.Disk { // the process may change its working directory
+		if j.files.Dir, err = filepath.Abs(j.files.Dir); err != nil {
+			return err
+		}
+	}
 	if _, raw := any(new(E)).(*[]byte); j.codec == nil && !raw {
 		j.codec = jsonCodec{}
 	}
@@ -123,7 +129,8 @@ func (j *Journal[E]) close() error {
 	return nil
 }
 
-// Drain waits until no event is pending. Failed ones do not count.
+// Drain waits until no event is pending. Failed ones do not count. Under [Paused],
+// pending events stay so.
 func (j *Journal[E]) Drain(ctx context.Context) error {
 	ctx, cancel := bind(ctx, j.life)
 	defer cancel()

@@ -42,7 +42,7 @@ const largestEvent = 256 << 20
 
 func newConfig(dir string) *config {
 	return &config{
-		files:    wal.Config{FS: vfs.Disk, Dir: dir, SegmentSize: 16 << 20, SegmentAge: time.Hour, MaxSize: 4 << 30},
+		files:    wal.Config{FS: vfs.Disk, Dir: dir, SegmentSize: 16 << 20, SegmentAge: time.Hour, MaxBacklog: 4 << 30},
 		backoff:  backoff.Policy{First: 500 * time.Millisecond, Cap: 30 * time.Second},
 		workers:  16,
 		timeout:  30 * time.Second,
@@ -61,8 +61,8 @@ func (c *config) check() error {
 		return fmt.Errorf("the segment size is %d bytes, and must be 1 to 1 GiB", f.SegmentSize)
 	case f.SegmentAge <= 0:
 		return fmt.Errorf("the segment age is %v, and must be above zero", f.SegmentAge)
-	case f.MaxSize <= 0:
-		return fmt.Errorf("the size limit is %d bytes, and must be above zero", f.MaxSize)
+	case f.MaxBacklog <= 0:
+		return fmt.Errorf("the size limit is %d bytes, and must be above zero", f.MaxBacklog)
 	case c.maxEvent <= 0 || c.maxEvent > largestEvent:
 		return fmt.Errorf("the event limit is %d bytes, and must be 1 to 256 MiB", c.maxEvent)
 	case c.backoff.First <= 0 || c.backoff.Cap < c.backoff.First:
@@ -91,15 +91,16 @@ func Workers(n int) Option { return option(func(c *config) { c.workers = n }) }
 // Timeout sets the deadline of each attempt. The default is 30 seconds.
 func Timeout(d time.Duration) Option { return option(func(c *config) { c.timeout = d }) }
 
-// MaxAttempts fails an event after n attempts. Zero or less, the default, is no limit.
+// MaxAttempts fails an event after n attempts. Zero or less, the default, is no
+// limit. An attempt that its poster or Close cuts short is never the last.
 func MaxAttempts(n int) Option { return option(func(c *config) { c.maxAttempts = n }) }
 
 // MaxEvent sets the largest encoded event, up to 256 MiB. The default is 16 MiB.
 func MaxEvent(bytes int) Option { return option(func(c *config) { c.maxEvent = bytes }) }
 
-// MaxSize sets how much the pending and failed events may take before posts get
+// MaxBacklog sets how much the pending and failed events may take before posts get
 // [ErrFull]. The folder can take twice that, and two segments. The default is 4 GiB.
-func MaxSize(bytes int64) Option { return option(func(c *config) { c.files.MaxSize = bytes }) }
+func MaxBacklog(bytes int64) Option { return option(func(c *config) { c.files.MaxBacklog = bytes }) }
 
 // SegmentSize sets the size at which a new file is begun. The default is 16 MiB.
 func SegmentSize(bytes int64) Option { return option(func(c *config) { c.files.SegmentSize = bytes }) }

@@ -21,7 +21,8 @@ const (
 
 // A Receipt says what became of a posted event so far.
 type Receipt struct {
-	ID    string
+	ID string
+	// State is failed also if the failure handler has finished the event.
 	State State
 	// Err is the error of the first attempt, if there was one and it failed.
 	Err error

@@ -12,7 +12,8 @@ import (
 )
 
 // The target counts as down after so many failures, or timeouts, with no success
-// between them. It then gets one attempt at a time, about a second apart.
+// between them. It then gets an attempt about once a second. These may overlap, or
+// one that hangs would hide the target's return.
 const (
 	downAfterFailures = 8
 	downAfterTimeouts = 3
@@ -147,7 +148,7 @@ func (s *schedule) next(ctx context.Context) *wal.Entry {
 func (s *schedule) take() (e *wal.Entry, wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	oneAtATime := s.alone || len(s.suspects) > 0 || s.down()
+	oneAtATime := s.alone || len(s.suspects) > 0
 	switch {
 	case s.running >= s.workers, oneAtATime && s.running > 0:
 		return nil, 0

@@ -21,14 +21,20 @@ func (d disk) Lock(dir string) (Lock, error) {
 	if err := d.makeDir(filepath.Clean(dir)); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	switch held, err := lock.TryLock(); {
-	case err != nil:
-		return nil, err
-	case !held:
-		return nil, fmt.Errorf("%w: it is open in this process or another", ErrLocked)
+	locks := diskLock{flock.New(filepath.Join(dir, "lock"))}
+	if runtime.GOOS != "windows" { // elsewhere, someone can take the file for stale and delete it
+		locks = append(locks, flock.New(dir, flock.SetFlag(os.O_RDONLY)))
 	}
-	return diskLock{lock}, nil
+	for _, lock := range locks {
+		held, err := lock.TryLock()
+		if err == nil && !held {
+			err = fmt.Errorf("%w: it is open in this process or another", ErrLocked)
+		}
+		if err != nil {
+			return nil, errors.Join(err, locks.Release())
+		}
+	}
+	return locks, nil
 }
 
 // makeDir syncs each parent, or a power cut could take the new folder with it.
@@ -46,10 +52,16 @@ func (d disk) makeDir(dir string) error {
 	return d.SyncDir(parent)
 }
 
-type diskLock struct{ file *flock.Flock }
+type diskLock []*flock.Flock
 
-func (diskLock) Check() error     { return nil }
-func (l diskLock) Release() error { return l.file.Unlock() }
+func (diskLock) Check() error { return nil }
+
+func (l diskLock) Release() (err error) {
+	for _, lock := range l {
+		err = errors.Join(err, lock.Unlock())
+	}
+	return err
+}
 
 func (disk) List(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)

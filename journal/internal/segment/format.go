@@ -15,13 +15,15 @@ package segment
 // when the record was written.
 //
 //	kind      body
-//	header    "onceward journal", and the format (1 byte)
+//	header    "onceward journal", the format (1 byte), and the salt (8) and
+//	          synced length (varint) of the file before
 //	event     tag (8), Unix nanoseconds (8), id (a varint length and bytes), payload
 //	marks     for each: tag (8), state, attempts, crashes (varints), reason (as id)
 //	sealed    nothing: it ends a file
 //	closed    nothing: it ends the last file of a clean stop
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -119,8 +121,37 @@ func (n Name) Parse(b []byte, offset int64) (Record, bool) {
 	return r, crc32.Checksum(r.Body, castagnoli) == binary.LittleEndian.Uint32(b[4:])
 }
 
-// Header returns the body of a file's first record.
-func Header() []byte { return append([]byte(magic), format) }
+// A Header is the body of a file's first record. It vouches for the end of the
+// file before, which no record in that file can.
+type Header struct {
+	previous uint64 // its salt
+	// Synced is how far that file is known to have been durable.
+	Synced int64
+}
+
+// After returns the header that follows a file.
+func After(previous Name, synced int64) Header { return Header{previous.salt, synced} }
+
+// Follows reports whether h vouches for that file.
+func (h Header) Follows(n Name) bool { return h.previous == n.salt }
+
+// Append adds the body to b.
+func (h Header) Append(b []byte) []byte {
+	b = append(append(b, magic...), format)
+	return wire.AppendInt(binary.LittleEndian.AppendUint64(b, h.previous), h.Synced)
+}
+
+var errNewer = fmt.Errorf("its format is newer than %d, the last that this release reads", format)
+
+func decodeHeader(body []byte) (Header, error) {
+	rest, ok := bytes.CutPrefix(body, append([]byte(magic), format))
+	if !ok {
+		return Header{}, errNewer
+	}
+	r := wire.NewReader(rest)
+	h := Header{r.Uint64(), r.Int()}
+	return h, r.Close()
+}
 
 // An Event is the body of a record that posts one, or copies one forward.
 type Event struct {

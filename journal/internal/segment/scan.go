@@ -1,9 +1,7 @@
 package segment
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 )
@@ -11,36 +9,62 @@ import (
 // A Span is a stretch of a file.
 type Span struct{ Offset, Length int64 }
 
+// A Summary is what a file says of itself.
+type Summary struct {
+	Header Header
+	// End is where the last record ends, and Synced how far that record says the
+	// file was durable.
+	End, Synced int64
+	// Damage is the unreadable stretches that a later record shows to have been synced.
+	Damage []Span
+	// gaps are the others. Unless the next file says otherwise, a crash tore them
+	// before anyone was told that they were durable.
+	gaps []Span
+}
+
+// Missing returns the further damage, given that the file was durable up to synced.
+func (s Summary) Missing(synced int64) (damage []Span) {
+	for _, gap := range append(slices.Clip(s.gaps), Span{s.End, synced - s.End}) {
+		if gap.Offset < synced {
+			damage = append(damage, gap)
+		}
+	}
+	return damage
+}
+
 // Scan calls visit for each whole record, which is valid only during the call,
-// and reads past anything else. It returns where the last record ends, and the
-// damage: the unreadable stretches that a later record shows to have been synced.
-// Any other was torn by a crash before anyone was told that it was durable.
-func Scan(name Name, file io.ReaderAt, visit func(Record) error) (end int64, damage []Span, err error) {
+// and reads past anything else.
+func Scan(name Name, file io.ReaderAt, visit func(Record) error) (sum Summary, err error) {
 	s := scanner{name: name, file: file}
-	var gaps []Span
 	for {
-		rec, found := s.next(end)
-		if found && rec.Offset > end {
+		rec, found := s.next(sum.End)
+		if found && rec.Offset > sum.End {
 			// A writer may have filled the gap since it was read. It writes in order.
 			s.window = s.window[:0]
-			rec, found = s.next(end)
+			rec, found = s.next(sum.End)
 		}
 		if !found || s.err != nil {
-			return end, damage, s.err
+			return sum, s.err
 		}
-		if rec.Offset > end {
-			gaps = append(gaps, Span{end, rec.Offset - end})
+		if rec.Offset > sum.End {
+			sum.gaps = append(sum.gaps, Span{sum.End, rec.Offset - sum.End})
 		}
-		for len(gaps) > 0 && gaps[0].Offset < rec.synced {
-			damage, gaps = append(damage, gaps[0]), gaps[1:]
+		for len(sum.gaps) > 0 && sum.gaps[0].Offset < rec.synced {
+			sum.Damage, sum.gaps = append(sum.Damage, sum.gaps[0]), sum.gaps[1:]
 		}
-		if rec.Kind > KindClosed || (rec.Kind == KindHeader && !bytes.Equal(rec.Body, Header())) {
-			return end, damage, fmt.Errorf("its format is newer than %d, the last that this release reads", format)
+		switch {
+		case rec.Kind > KindClosed:
+			err = errNewer
+		case rec.Kind == KindHeader:
+			sum.Header, err = decodeHeader(rec.Body)
 		}
-		if err := visit(rec); err != nil {
-			return end, damage, err
+		if err == nil {
+			err = visit(rec)
 		}
-		end = rec.Offset + int64(rec.Size())
+		if err != nil {
+			return sum, err
+		}
+		sum.End, sum.Synced = rec.Offset+int64(rec.Size()), rec.synced
 	}
 }
 

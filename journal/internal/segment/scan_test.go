@@ -15,7 +15,7 @@ func write(kind Kind, bodies ...[]byte) (file []byte, offsets []int64) {
 		end := int64(len(file))
 		file, offsets = name.Append(file, end, end, kind, body), append(offsets, end)
 	}
-	add(KindHeader, Header())
+	add(KindHeader, Header{}.Append(nil))
 	for _, body := range bodies {
 		add(kind, body)
 	}
@@ -25,14 +25,14 @@ func write(kind Kind, bodies ...[]byte) (file []byte, offsets []int64) {
 
 func scan(t *testing.T, file []byte) (offsets []int64, damage []Span) {
 	t.Helper()
-	_, damage, err := Scan(name, bytes.NewReader(file), func(r Record) error {
+	sum, err := Scan(name, bytes.NewReader(file), func(r Record) error {
 		offsets = append(offsets, r.Offset)
 		return nil
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return offsets, damage
+	return offsets, sum.Damage
 }
 
 func TestEachFlippedBitCostsItsRecordAlone(t *testing.T) {
@@ -52,7 +52,7 @@ func TestEachFlippedBitCostsItsRecordAlone(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	for _, file := range [][]byte{name.Append(nil, 0, 0, KindHeader, []byte(magic+"\x02")), name.Append(nil, 0, 0, KindClosed+1, nil)} {
-		if _, _, err := Scan(name, bytes.NewReader(file), nil); err == nil || !strings.Contains(err.Error(), "newer") {
+		if _, err := Scan(name, bytes.NewReader(file), nil); err == nil || !strings.Contains(err.Error(), "newer") {
 			t.Errorf("got %v", err)
 		}
 	}

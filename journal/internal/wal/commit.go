@@ -54,8 +54,8 @@ func (l *Log) Append(id string, payload []byte) (*Entry, error) {
 	e.size = uint32(segment.FrameSize + len(body))
 
 	if used, ok := l.reserve(int64(e.size)); !ok {
-		return nil, fmt.Errorf("%w: unfinished events take %d of the %d bytes that MaxSize allows, and this one needs %d",
-			ErrFull, used, l.MaxSize, e.size)
+		return nil, fmt.Errorf("%w: unfinished events take %d of the %d bytes that MaxBacklog allows, and this one needs %d",
+			ErrFull, used, l.MaxBacklog, e.size)
 	}
 	if err := l.do(o); err != nil {
 		l.reserve(-int64(e.size))
@@ -67,7 +67,7 @@ func (l *Log) Append(id string, payload []byte) (*Entry, error) {
 func (l *Log) reserve(n int64) (used int64, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if ok = n < 0 || l.bytes+n <= l.MaxSize; ok {
+	if ok = n < 0 || l.bytes+n <= l.MaxBacklog; ok {
 		l.bytes += n
 	}
 	return l.bytes, ok
@@ -153,7 +153,7 @@ func (l *Log) stage(ops []*op) (marked []*Entry) {
 	}
 	marked, l.dirty = l.dirty, nil
 	for i, e := range marked {
-		e.dirty = false
+		e.dirty, w.file.verdicts = false, w.file.verdicts || e.hasFailed
 		if w.marks = segment.AppendMark(w.marks, e.tag, l.status(e)); len(w.marks) > maxMarks || i == len(marked)-1 {
 			w.add(segment.KindMarks, w.marks)
 			w.marks = w.marks[:0]

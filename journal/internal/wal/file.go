@@ -18,10 +18,33 @@ type file struct {
 	size    int64
 	live    int64    // bytes of the events whose home it is
 	entries []*Entry // those, and others that have since finished or moved
+	left    int      // how many have
+	// verdicts says that it has marks that fail, retry or discard an event.
+	verdicts bool
 	// spares says that it has second copies of events in older files.
 	spares bool
 	// unsaved is damage of which there is no copy yet.
 	unsaved []segment.Span
+}
+
+// evict gives e another home, or none. The file can outlive most of its events,
+// so it forgets them as they go.
+func (f *file) evict(e *Entry, home *file) {
+	e.home = home
+	f.live -= int64(e.size)
+	if f.left++; f.left > 256+len(f.entries)/2 {
+		f.entries, f.left = f.residents(), 0
+	}
+}
+
+func (f *file) residents() []*Entry {
+	entries := make([]*Entry, 0, len(f.entries)-f.left)
+	for _, e := range f.entries {
+		if e.home == f {
+			entries = append(entries, e)
+		}
+	}
+	return entries
 }
 
 func (f *file) close() { _ = f.reader.Close() } // nothing was written through it
@@ -65,8 +88,8 @@ func (l *Log) readBody(e *Entry) ([]byte, error) {
 	}
 }
 
-// dropDamaged writes no mark, so a copy of the event that is still whole counts
-// at the next start.
+// dropDamaged writes no mark, so a whole copy of the event counts at the next
+// start, if one is left by then.
 func (l *Log) dropDamaged(e *Entry, f *file, span segment.Span) {
 	l.mu.Lock()
 	first := e.home == f

@@ -21,6 +21,7 @@ type Entry struct {
 	state        segment.State
 	crashes      uint8
 	dirty        bool // its status is not yet written
+	hasFailed    bool // now or earlier
 }
 
 type index struct {
@@ -45,7 +46,7 @@ func (x *index) status(e *Entry) segment.Status {
 // place gives an entry its home, or a new one.
 func (x *index) place(e *Entry, f *file, offset int64) {
 	if e.home != nil {
-		e.home.live -= int64(e.size)
+		e.home.evict(e, f)
 	} else {
 		x.count(e, 1)
 	}
@@ -74,12 +75,11 @@ func (x *index) set(e *Entry, s segment.Status) {
 	e.state, e.attempts, e.crashes = s.State, s.Attempts, s.Crashes
 	switch s.State {
 	case segment.Done:
-		e.home.live -= int64(e.size)
+		e.home.evict(e, nil)
 		x.bytes -= int64(e.size)
-		e.home = nil
 		return
 	case segment.Failed:
-		x.reasons[e] = s.Reason
+		x.reasons[e], e.hasFailed = s.Reason, true
 		x.reasonBytes += int64(len(s.Reason))
 	default:
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 
 	"github.com/onceward/onceward/journal/internal/segment"
@@ -71,15 +72,26 @@ func fileError(name segment.Name, err error) error {
 
 func (l *Log) replay(ctx context.Context) error {
 	unfinished := map[uint64]*Entry{}
+	summaries := make([]segment.Summary, 0, len(l.files))
 	for i, f := range l.files {
 		l.Unclean = true
-		var err error
-		f.size, f.unsaved, err = segment.Scan(f.name, f.reader, func(rec segment.Record) error {
+		sum, err := segment.Scan(f.name, f.reader, func(rec segment.Record) error {
 			l.Unclean = rec.Kind != segment.KindClosed
 			return cmp.Or(ctx.Err(), l.apply(unfinished, f, rec))
 		})
 		if err != nil {
 			return fileError(f.name, err)
+		}
+		f.size, f.unsaved, summaries = sum.End, sum.Damage, append(summaries, sum)
+		for before := i - 1; before >= 0; before-- {
+			if earlier := l.files[before]; sum.Header.Follows(earlier.name) {
+				earlier.unsaved = append(earlier.unsaved, summaries[before].Missing(sum.Header.Synced)...)
+				summaries[before] = segment.Summary{End: math.MaxInt64} // two files can vouch for one
+				break
+			}
+		}
+		if sum.Synced > 0 {
+			l.writer.header = segment.After(f.name, sum.Synced)
 		}
 		if l.Progress != nil {
 			l.Progress(i+1, len(l.files))
@@ -111,6 +123,7 @@ func (l *Log) apply(unfinished map[uint64]*Entry, f *file, rec segment.Record) e
 				if l.set(e, s); s.State == segment.Done {
 					delete(unfinished, tag)
 				}
+				f.verdicts = f.verdicts || e.hasFailed
 			}
 		})
 	default:

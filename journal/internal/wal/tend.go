@@ -51,8 +51,10 @@ func (l *Log) tend(ctx context.Context) {
 			failures = 0
 			continue
 		}
-		failures++
-		l.report(errors.Join(err, l.makeRoom(newest)))
+		if failures++; failures > 2 { // a passing fault is no full disk
+			err = errors.Join(err, l.makeRoom(newest))
+		}
+		l.report(err)
 		l.nudge()
 	}
 }
@@ -98,10 +100,16 @@ func (l *Log) oldestToFree(newest uint64) (oldest *file, stuck []*Entry) {
 	}
 	// Each copy comes with a mark and a share of a header, which are not live
 	// either. With too low a bar, copies would be copied for ever.
-	if size <= 2*live+int64(len(l.files))*128+l.reasonBytes {
+	if size <= 2*live+int64(len(l.files))*128+l.reasonBytes && !l.crowded() {
 		return nil, nil
 	}
-	return oldest, slices.DeleteFunc(slices.Clone(oldest.entries), func(e *Entry) bool { return e.home != oldest })
+	return oldest, oldest.residents()
+}
+
+// crowded reports whether there are far more files than the events need, as after
+// many restarts. Each costs a descriptor. It is called under mu.
+func (l *Log) crowded() bool {
+	return int64(len(l.files)) > 32+2*(2*l.bytes+l.reasonBytes)/l.SegmentSize
 }
 
 func (l *Log) copyForward(stuck []*Entry) error {
@@ -126,10 +134,13 @@ func (l *Log) copyForward(stuck []*Entry) error {
 }
 
 // makeRoom deletes finished files out of turn, for a disk too full to copy to.
-// The marks that go with them cost repeats after a restart, and no event.
+// The marks that go with them cost repeats after a restart. No event is lost, and
+// none comes back that failed or was discarded.
 func (l *Log) makeRoom(newest uint64) error {
 	l.mu.Lock()
-	finished := slices.DeleteFunc(slices.Clone(l.files), func(f *file) bool { return f.name.Number > newest || f.live > 0 || f.spares })
+	finished := slices.DeleteFunc(slices.Clone(l.files), func(f *file) bool {
+		return f.name.Number > newest || f.live > 0 || f.spares || f.verdicts
+	})
 	l.mu.Unlock()
 	for _, f := range finished {
 		if err := l.remove(f); err != nil {

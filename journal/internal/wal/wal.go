@@ -21,8 +21,8 @@ type Config struct {
 	Dir         string
 	SegmentSize int64
 	SegmentAge  time.Duration
-	// MaxSize bounds the records of unfinished events.
-	MaxSize int64
+	// MaxBacklog bounds the records of unfinished events.
+	MaxBacklog int64
 	// Paused says that no event will be attempted, so an unclean stop must be passed
 	// on to the next run.
 	Paused bool
@@ -72,8 +72,12 @@ func Open(ctx context.Context, c Config) (*Log, error) {
 
 	// The last file must stop saying "closed" before any event can kill the process.
 	// A full disk must not keep the backlog from draining, so this may fail.
+	crowded, inherited := l.crowded(), l.writer.number
 	if len(l.files) > 0 {
 		l.report(l.Sync())
+	}
+	if crowded { // runs may be too short for the background to get to it
+		l.report(l.compact(ctx, inherited))
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.tending.Go(func() { l.tend(ctx) })

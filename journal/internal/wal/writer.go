@@ -15,6 +15,7 @@ type writer struct {
 	out     vfs.Writer
 	created time.Time
 	synced  int64
+	header  segment.Header // for the next file
 	buffer  []byte
 	marks   []byte
 }
@@ -36,6 +37,7 @@ func (w *writer) flush() error {
 	}
 	if err == nil {
 		w.synced += int64(len(w.buffer))
+		w.header = segment.After(w.file.name, w.synced)
 	}
 	if w.buffer = w.buffer[:0]; cap(w.buffer) > 2*maxCommit {
 		w.buffer = nil
@@ -74,7 +76,7 @@ func (l *Log) ensureFile() error {
 		return err
 	}
 	w.file, w.out, w.created, w.synced = f, out, time.Now(), 0
-	w.add(segment.KindHeader, segment.Header())
+	w.add(segment.KindHeader, w.header.Append(nil))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.files = append(l.files, f)
