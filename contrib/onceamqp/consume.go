@@ -1,0 +1,184 @@
+// Package onceamqp feeds a [consumer.Consumer] from RabbitMQ, and acknowledges
+// only what is done.
+package onceamqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/onceward/onceward/consumer"
+)
+
+// An Option configures [Consume].
+type Option func(*feed)
+
+// Workers sets how many messages are handled at once. The default is 1.
+func Workers(n int) Option { return func(f *feed) { f.workers = n } }
+
+// Prefetch sets how many messages are held: running, waiting for a worker, or
+// waiting to be tried again. The default is 32 more than the workers.
+func Prefetch(n int) Option { return func(f *feed) { f.prefetch = n } }
+
+// RequeueAfter sets how long a message is retried in this process before it goes
+// back to its queue. Keep it well below the broker's consumer_timeout. The default
+// is a minute.
+func RequeueAfter(d time.Duration) Option { return func(f *feed) { f.requeueAfter = d } }
+
+// Args sets the arguments of the subscription, such as x-priority or x-stream-offset.
+func Args(args amqp.Table) Option { return func(f *feed) { f.args = args } }
+
+// Consume gives c the messages of a queue until ctx ends, and then waits for the
+// running handlers and returns nil. It uses a channel of its own. If that or the
+// connection is lost it returns an error, and is safe to call again.
+//
+// RabbitMQ would redeliver at once, so what fails, or is running elsewhere, is held
+// and tried again after a delay. Handlers must leave acknowledging to Consume.
+func Consume(ctx context.Context, conn *amqp.Connection, queue string, c *consumer.Consumer[amqp.Delivery], opts ...Option) error {
+	f := &feed{consumer: c, workers: 1, requeueAfter: time.Minute}
+	for _, opt := range opts {
+		opt(f)
+	}
+	if f.prefetch == 0 {
+		f.prefetch = f.workers + 32
+	}
+	var err error
+	switch {
+	case conn == nil || c == nil:
+		err = errors.New("the connection or the Consumer is nil")
+	case conn.IsRecoveryEnabled():
+		err = errors.New("the connection recovers by itself, after which a late acknowledgement could hit another message: " +
+			"dial without Recovery, and dial again when Consume fails")
+	case f.workers <= 0 || f.prefetch < f.workers || f.prefetch > math.MaxUint16:
+		err = fmt.Errorf("there are %d workers and a prefetch of %d, and must be 1 <= workers <= prefetch <= 65535", f.workers, f.prefetch)
+	default:
+		err = f.run(ctx, conn, queue)
+	}
+	if err != nil {
+		return fmt.Errorf("onceamqp: queue %q: %w", queue, err)
+	}
+	return nil
+}
+
+type feed struct {
+	consumer          *consumer.Consumer[amqp.Delivery]
+	workers, prefetch int
+	requeueAfter      time.Duration
+	args              amqp.Table
+
+	busy chan struct{} // has a token for each running handler
+}
+
+func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) error {
+	ch, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = ch.Close() }() // this requeues what is not acknowledged
+	closed := ch.NotifyClose(make(chan *amqp.Error, 1))
+	if err := ch.Qos(f.prefetch, 0, false); err != nil {
+		return err
+	}
+	// The queue's name is the tag, so that ID can tell one stream's offsets from another's.
+	deliveries, err := ch.Consume(queue, queue, false, false, false, false, f.args)
+	if err != nil {
+		return err
+	}
+
+	var held sync.WaitGroup
+	defer held.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	f.busy = make(chan struct{}, f.workers)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case d, ok := <-deliveries:
+			if !ok {
+				return whyEnded(closed)
+			}
+			if !f.reserve(ctx) { // here, so that messages start in order
+				return nil
+			}
+			held.Go(func() { f.handle(ctx, d) })
+		}
+	}
+}
+
+func whyEnded(closed <-chan *amqp.Error) error {
+	select {
+	case err := <-closed:
+		if err != nil {
+			return err
+		}
+		return amqp.ErrClosed
+	default:
+		return errors.New("the broker ended the subscription, as it does when a queue is deleted")
+	}
+}
+
+func (f *feed) reserve(ctx context.Context) bool {
+	select {
+	case f.busy <- struct{}{}:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// handle starts with a worker reserved.
+func (f *feed) handle(ctx context.Context, d amqp.Delivery) {
+	d.Acknowledger = &answer{Acknowledger: d.Acknowledger}
+	_, fromStream := streamOffset(d) // a stream redelivers nothing
+	for attempt, arrived := 1, time.Now(); ; attempt++ {
+		ack, delay := f.consumer.Deliver(ctx, d, attempt)
+		<-f.busy
+		if ack {
+			f.report(ctx, d.Ack(false))
+			return
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return
+		}
+		if !fromStream && time.Since(arrived) >= f.requeueAfter {
+			f.report(ctx, d.Nack(false, true))
+			return
+		}
+		if !f.reserve(ctx) {
+			return
+		}
+	}
+}
+
+// report logs an answer that did not reach the broker, which then redelivers.
+func (f *feed) report(ctx context.Context, err error) {
+	if err != nil {
+		f.consumer.Logger().WarnContext(ctx, "onceamqp: the broker could not be told of a message", "error", err)
+	}
+}
+
+// An answer passes on only the first word about a delivery, and for it alone. At
+// a second one, the broker would close the channel.
+type answer struct {
+	amqp.Acknowledger
+	once sync.Once
+}
+
+func (a *answer) Ack(tag uint64, _ bool) (err error) {
+	a.once.Do(func() { err = a.Acknowledger.Ack(tag, false) })
+	return err
+}
+
+func (a *answer) Nack(tag uint64, _, requeue bool) error { return a.Reject(tag, requeue) }
+
+func (a *answer) Reject(tag uint64, requeue bool) (err error) {
+	a.once.Do(func() { err = a.Acknowledger.Reject(tag, requeue) })
+	return err
+}

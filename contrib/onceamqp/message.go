@@ -1,0 +1,90 @@
+package onceamqp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const (
+	offsetHeader = "x-stream-offset"
+	maxCause     = 1 << 10
+	confirmTime  = 30 * time.Second
+)
+
+// ID returns the publisher's message id, or else a stream's name and the message's
+// offset in it. A message in a queue has no place, so without a message id it has no id.
+func ID(d amqp.Delivery) string {
+	if offset, ok := streamOffset(d); ok && d.MessageId == "" {
+		return fmt.Sprintf("%s/%d", d.ConsumerTag, offset)
+	}
+	return d.MessageId
+}
+
+func streamOffset(d amqp.Delivery) (int64, bool) {
+	offset, ok := d.Headers[offsetHeader].(int64)
+	return offset, ok
+}
+
+// PublishTo returns a function for consumer.DeadLetter that publishes to an exchange,
+// and fails unless a queue has confirmed the message. With the exchange "", the key is
+// a queue's name. It adds the headers onceward-error, onceward-exchange and
+// onceward-routing-key.
+func PublishTo(conn *amqp.Connection, exchange, key string) func(context.Context, amqp.Delivery, error) error {
+	return func(ctx context.Context, d amqp.Delivery, cause error) error {
+		ch, err := conn.Channel() // its own, so that a return or a channel error is about this message
+		if err != nil {
+			return err
+		}
+		defer func() { _ = ch.Close() }()
+		returned, closed := ch.NotifyReturn(make(chan amqp.Return, 1)), ch.NotifyClose(make(chan *amqp.Error, 1))
+		if err := ch.Confirm(false); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, confirmTime)
+		defer cancel()
+		confirmation, err := ch.PublishWithDeferredConfirmWithContext(ctx, exchange, key, true, false, deadLetter(d, cause))
+		if err != nil {
+			return err
+		}
+		confirmed, err := confirmation.WaitContext(ctx)
+		switch {
+		case err != nil:
+			return err
+		case len(closed) > 0:
+			return <-closed
+		case !confirmed:
+			return errors.New("the broker refused it")
+		case len(returned) > 0: // a return comes before its confirmation
+			return fmt.Errorf("no queue takes the key %q of exchange %q", key, exchange)
+		}
+		return nil
+	}
+}
+
+// deadLetter leaves out the expiration, the user id, which the broker would check
+// against ours, and the headers that route a message or give its place.
+func deadLetter(d amqp.Delivery, cause error) amqp.Publishing {
+	text := cause.Error()
+	headers := amqp.Table{}
+	maps.Copy(headers, d.Headers)
+	delete(headers, "CC")
+	delete(headers, offsetHeader)
+	headers["onceward-error"] = strings.ToValidUTF8(text[:min(len(text), maxCause)], "")
+	headers["onceward-exchange"], headers["onceward-routing-key"] = d.Exchange, d.RoutingKey
+	return amqp.Publishing{
+		Headers: headers, Body: d.Body, DeliveryMode: amqp.Persistent, MessageId: ID(d),
+		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, Priority: d.Priority,
+		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Timestamp: d.Timestamp, Type: d.Type, AppId: d.AppId,
+	}
+}
+
+// Reject is a function for consumer.DeadLetter that leaves the message to its queue's
+// dead-letter exchange. If the queue has none, the broker drops the message, and
+// no client can tell.
+func Reject(_ context.Context, d amqp.Delivery, _ error) error { return d.Reject(false) }

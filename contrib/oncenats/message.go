@@ -1,0 +1,68 @@
+package oncenats
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	idHeader = "Onceward-Id"
+	// deadPrefix starts the Nats-Msg-Id of a dead letter.
+	deadPrefix = "onceward-dead:"
+	maxCause   = 1 << 10
+)
+
+// ID returns the publisher's Nats-Msg-Id, or else the message's place in its
+// stream. A dead letter of [PublishTo] has the id of the message that failed.
+func ID(msg jetstream.Msg) string {
+	id := msg.Headers().Get(jetstream.MsgIDHeader)
+	if strings.HasPrefix(id, deadPrefix) {
+		id = cmp.Or(msg.Headers().Get(idHeader), id)
+	}
+	if id != "" {
+		return id
+	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return ""
+	}
+	return place(meta)
+}
+
+// place includes the time, since a stream that is made anew counts from 1 again.
+func place(meta *jetstream.MsgMetadata) string {
+	return fmt.Sprintf("%s/%d@%d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano())
+}
+
+// PublishTo returns a function for consumer.DeadLetter that publishes to a subject,
+// and fails unless a stream has stored the message. It adds the headers
+// Onceward-Error, Onceward-Subject and Onceward-Id.
+//
+// The dead letter gets a Nats-Msg-Id of its own, or a stream could drop it as a
+// duplicate, on its way there or back.
+func PublishTo(js jetstream.JetStream, subject string) func(context.Context, jetstream.Msg, error) error {
+	return func(ctx context.Context, msg jetstream.Msg, cause error) error {
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		dead := &nats.Msg{Subject: subject, Data: msg.Data(), Header: nats.Header{}}
+		for name, values := range msg.Headers() {
+			if !strings.HasPrefix(name, "Nats-") { // those are orders to the first stream
+				dead.Header[name] = slices.Clone(values)
+			}
+		}
+		text := strings.Join(strings.Fields(cause.Error()), " ")
+		dead.Header.Set("Onceward-Error", strings.ToValidUTF8(text[:min(len(text), maxCause)], ""))
+		dead.Header.Set("Onceward-Subject", msg.Subject())
+		dead.Header.Set(idHeader, ID(msg))
+		_, err = js.PublishMsg(ctx, dead, jetstream.WithMsgID(deadPrefix+meta.Consumer+"/"+place(meta)))
+		return err
+	}
+}
