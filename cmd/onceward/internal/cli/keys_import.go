@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,22 +15,37 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/transfer"
 )
 
-func newKeysImportCommand(o *keysOptions) *cobra.Command {
-	return &cobra.Command{
+type importOptions struct {
+	*keysOptions
+	ids, csv, verbatim bool
+	ttl                durationFlag
+}
+
+func newKeysImportCommand(shared *keysOptions) *cobra.Command {
+	o := &importOptions{keysOptions: shared}
+	cmd := &cobra.Command{
 		Use:   "import [FILE]",
-		Short: "Add the records of an export to a store",
+		Short: "Add an export, or a list of handled ids, to a store",
 		Long: `Add the records that "keys export" wrote, from a file or from standard input. The
 store is created if it is missing.
 
 A key that is in use keeps its record. If that differs from the export's, it is
-listed as a conflict and the exit code is 1. An import is safe to run again.`,
-		Example: `  onceward keys import keys.jsonl --store postgres://onceward@127.0.0.1/shop`,
-		Args:    cobra.MaximumNArgs(1),
+listed as a conflict and the exit code is 1. An import is safe to run again.
+
+With --ids, the input has one id a line, and each is recorded as handled by the
+consumer of --name.`,
+		Example: `  onceward keys import keys.jsonl --store postgres://onceward@127.0.0.1/shop
+  onceward keys import --ids --name orders .filestore.dat`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path, err := o.transferPath(cmd, args)
 			switch {
 			case err != nil:
 				return err
+			case o.ids && o.filter.Name == "":
+				return usageError("--ids needs --name: the name that the consumer is given")
+			case !o.ids && (o.csv || o.verbatim || o.ttl.Duration > 0):
+				return usageError("--csv, --verbatim and --ttl are for --ids")
 			case o.store == "memory:":
 				return usageError("--store: memory: would lose the records when this command ends")
 			case path == "-" && isTerminal(cmd.InOrStdin()):
@@ -49,12 +65,33 @@ listed as a conflict and the exit code is 1. An import is safe to run again.`,
 			return o.importFrom(cmd, file, size)
 		},
 	}
+	flags := cmd.Flags()
+	flags.BoolVar(&o.ids, "ids", false, "read a plain list of ids, one a line")
+	flags.BoolVar(&o.csv, "csv", false, "with --ids: take off each id's quotes and padding")
+	flags.BoolVar(&o.verbatim, "verbatim", false, "with --ids: take each line as it is, with any quotes, commas and padding")
+	flags.Var(&o.ttl, "ttl", "with --ids: how long the ids are remembered; 0 is for ever")
+	cmd.MarkFlagsMutuallyExclusive("csv", "verbatim")
+	noEnv(cmd, "ids", "csv", "verbatim", "ttl")
+	return cmd
 }
 
-func (o *keysOptions) importFrom(cmd *cobra.Command, in io.Reader, size int64) error {
+func (o *importOptions) read(ctx context.Context, in io.Reader) iter.Seq2[transfer.Item, error] {
+	spelling := transfer.Plain
+	switch {
+	case !o.ids:
+		return onlyName(o.filter.Name, transfer.Read(in))
+	case o.csv:
+		spelling = transfer.CSV
+	case o.verbatim:
+		spelling = transfer.Verbatim
+	}
+	return transfer.ReadIDs(ctx, in, o.filter.Name, o.ttl.Duration, spelling)
+}
+
+func (o *importOptions) importFrom(cmd *cobra.Command, in io.Reader, size int64) error {
 	return o.withStore(cmd, true, func(store onceward.Store) error {
 		bar := byteProgress(cmd.ErrOrStderr(), "Importing", size)
-		items := onlyName(o.filter.Name, transfer.Read(io.TeeReader(in, bar)))
+		items := o.read(cmd.Context(), io.TeeReader(in, bar))
 		count, err := transfer.Import(cmd.Context(), store, items, func(item transfer.Item) {
 			bar.clear()
 			cmd.PrintErrf("line %d: conflict: %s key %s\n", item.Line, keys.Printable(item.Name), keys.Printable(item.Key))

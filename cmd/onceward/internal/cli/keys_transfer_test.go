@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
 
 	"github.com/onceward/onceward/cmd/onceward/internal/transfer"
+	"github.com/onceward/onceward/consumer"
 )
 
 func TestImportReportsConflictsAndKeepsTheirRecords(t *testing.T) {
@@ -46,5 +48,28 @@ func TestExportIsPrivateAndReplacesNoFile(t *testing.T) {
 	s.says(1, []string{"export", file}, "exists")
 	if after, err := os.Stat(file); err != nil || after.Size() != before.Size() {
 		t.Error(after, err)
+	}
+}
+
+func TestImportedIDsAreNotHandledAgain(t *testing.T) {
+	s, file := newShop(t), filepath.Join(t.TempDir(), "ids.txt")
+	handled := ""
+	c, err := consumer.New(s.guard, "orders", func(id string) string { return id }, func(_ context.Context, id string) error {
+		handled += id
+		return nil
+	})
+	if err != nil || c.Handle(t.Context(), "a") != nil || os.WriteFile(file, []byte("\ufeffa\r\n\r\nb\r\nb\r\nc"), 0o600) != nil {
+		t.Fatal(err)
+	}
+	s.says(1, []string{"import", file}, "use --ids")
+	s.says(2, []string{"import", "--ids", file}, "needs --name")
+	s.says(0, []string{"import", "--ids", "--name", "orders", "--ttl", "1h", file}, "2 imported, 2 identical, 0 conflicting")
+	for _, id := range []string{"a", "b", "c", "d"} {
+		if err := c.Handle(t.Context(), id); err != nil {
+			t.Error(err)
+		}
+	}
+	if e, _ := s.guard.Get(t.Context(), "orders", "c"); handled != "ad" || e.ExpiresIn <= 0 {
+		t.Errorf("handled %q, and c expires in %v", handled, e.ExpiresIn)
 	}
 }

@@ -57,7 +57,7 @@ func Import(ctx context.Context, store onceward.Store, items iter.Seq2[Item, err
 				return fmt.Errorf("writing line %d: %w", item.Line, err)
 			case written:
 				count.Written++
-			case bytes.Equal(stored.Data, item.Data):
+			case item.matches(stored):
 				count.Identical++
 			default:
 				count.Conflicting++
@@ -71,6 +71,11 @@ func Import(ctx context.Context, store onceward.Store, items iter.Seq2[Item, err
 		err = context.Cause(ctx)
 	}
 	return count, errors.Join(inputErr, err)
+}
+
+func (i Item) matches(stored onceward.Record) bool {
+	state, _ := stateOf(stored)
+	return bytes.Equal(stored.Data, i.Data) || (i.anyOutcome && state == onceward.StateDone)
 }
 
 // insert writes rec unless its key is in use, and returns what is now stored.

@@ -20,6 +20,8 @@ import (
 type Item struct {
 	onceward.Record
 	Line int
+	// anyOutcome says that it stands for a handled id, as any record that is done does.
+	anyOutcome bool
 }
 
 // Read yields the records of one or more exports, and stops after an error. An
@@ -32,9 +34,14 @@ func Read(r io.Reader) iter.Seq2[Item, error] {
 	}
 }
 
-func read(r io.Reader, yield func(Item) bool) error {
+func newLines(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 64<<10), maxLine)
+	return lines
+}
+
+func read(r io.Reader, yield func(Item) bool) error {
+	lines := newLines(r)
 	number, records, ended := 0, 0, false
 	for lines.Scan() {
 		number++
@@ -57,7 +64,7 @@ func read(r io.Reader, yield func(Item) bool) error {
 		if err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
-		if records++; !yield(Item{rec, number}) {
+		if records++; !yield(Item{Record: rec, Line: number}) {
 			return nil
 		}
 	}
@@ -81,11 +88,11 @@ func parseLine(text []byte) (line, error) {
 	case !utf8.Valid(text): // encoding/json would take it for another key
 		return l, errors.New("it is not UTF-8")
 	case malformed:
-		return l, fmt.Errorf("it is cut short, or not from an export: %w", err)
+		return l, fmt.Errorf("it is cut short, or not from an export (for a list of ids, use --ids): %w", err)
 	case l.Format > format:
 		return l, fmt.Errorf("it has format %d, and this release reads up to %d", l.Format, format)
 	case l.Format != format:
-		return l, errors.New(`it has no "format":1, so it is not from "onceward keys export"`)
+		return l, errors.New(`it has no "format":1, so it is not from "onceward keys export" (for a list of ids, use --ids)`)
 	case err == nil && l.End && l.Records == nil:
 		return l, errors.New("it ends the export, and does not count its records")
 	default:
