@@ -99,16 +99,16 @@ func Wait(d time.Duration) Setting { return func(c *config) { c.wait = d } }
 // was handled with onceward.Happened(onceward.Encoded(nil)).
 func OnDoubt(p onceward.Policy) Setting { return func(c *config) { c.policy = p } }
 
-// Eager, the default, claims an id before its message is handled. With false, the
+// Eager claims an id before its message is handled, by default. With false, the
 // id is checked first and recorded on success, so copies that overlap all run.
 func Eager(on bool) Setting { return func(c *config) { c.eager = on } }
 
-// SkipDuplicates, the default, keeps from the handler a message whose id is done.
+// SkipDuplicates keeps from the handler a message whose id is done, by default.
 // With false, the handler gets it, outside any claim or transaction, and
 // [IsDuplicate] tells it so. Whatever it returns, the id stays done.
 func SkipDuplicates(on bool) Option { return option(func(c *config) { c.skipDuplicates = on }) }
 
-// RemoveOnFailure, the default, frees the id of a message that failed. With false,
+// RemoveOnFailure frees the id of a message that failed, by default. With false,
 // the id is kept and is not tried again: that message and its copies fail with one
 // permanent error. A timeout or a crash is doubt, not failure: see [OnDoubt].
 func RemoveOnFailure(on bool) Option { return option(func(c *config) { c.removeOnFailure = on }) }
