@@ -25,8 +25,8 @@ type Spec struct {
 	// Args returns the program's arguments, and may write its configuration. It
 	// is called again with other ports if one turns out to be taken.
 	Args func(s *Server) []string
-	// Env is added to the environment.
-	Env []string
+	// Env, if set, returns what to add to the environment of each command.
+	Env func(s *Server) []string
 	// Ready is what the program prints once it serves. A port that answers would
 	// prove less: it could be another test's.
 	Ready string
@@ -185,7 +185,10 @@ func (s *Server) command(program string, args []string) *exec.Cmd {
 	s.tb.Helper()
 	cmd := exec.Command(program, args...)
 	cmd.Dir = s.Dir
-	cmd.Env = append(append(cmd.Environ(), "LC_ALL=C"), s.spec.Env...) // logs are read in English
+	cmd.Env = append(cmd.Environ(), "LC_ALL=C") // logs are read in English
+	if s.spec.Env != nil {
+		cmd.Env = append(cmd.Env, s.spec.Env(s)...)
+	}
 	check(s.tb, confine(cmd, s.spec.Unprivileged))
 	return cmd
 }

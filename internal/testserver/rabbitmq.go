@@ -1,0 +1,68 @@
+package testserver
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// withEpmd runs Erlang's port mapper, $1, and becomes the broker, $2. The broker
+// holds a pipe open, so that however it ends, the port mapper follows.
+const withEpmd = `rm -f alive && mkfifo alive || exit
+{ "$1" -address "$ERL_EPMD_ADDRESS" -port "$ERL_EPMD_PORT" & cat alive; kill $!; } &
+exec "$2" 9>alive`
+
+// RabbitMQ starts a RabbitMQ node with lines of rabbitmq.conf, such as
+// "consumer_timeout = 1000". The user and the password are both "guest".
+func RabbitMQ(tb testing.TB, confLines ...string) *Server {
+	tb.Helper()
+	program, epmd := rabbitPrograms(tb)
+	s := Start(tb, Spec{
+		Program: "sh", Package: "dash", ExtraPorts: 1, Ready: "Server startup complete",
+		Args: func(s *Server) []string {
+			conf := append([]string{"listeners.tcp.1 = " + s.Addr}, confLines...)
+			s.WriteFile("rabbitmq.conf", strings.Join(conf, "\n")+"\n")
+			s.WriteFile("plugins", "[].\n")
+			return []string{"-c", withEpmd, "sh", epmd, program}
+		},
+		Env: func(s *Server) []string {
+			return []string{
+				"HOME=" + s.Dir,
+				"PATH=" + filepath.Dir(epmd) + ":/usr/bin:/bin", // erl is beside epmd
+				"ERL_EPMD_ADDRESS=" + loopback,
+				"ERL_EPMD_PORT=" + freePorts(tb, 1)[0], // on a restart, the last one may not be free yet
+				// These also reach the short-lived nodes that the broker starts.
+				"ERL_FLAGS=-noinput -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+				"RABBITMQ_ALLOW_INPUT=true",      // the script then execs the broker, in place of forking it
+				"RABBITMQ_SCHEDULER_BIND_TYPE=u", // the cores are shared
+				"RABBITMQ_NODENAME=t@localhost",
+				"RABBITMQ_DIST_PORT=" + s.ExtraPorts[0],
+				"RABBITMQ_CONF_ENV_FILE=" + s.path("none"),
+				"RABBITMQ_ADVANCED_CONFIG_FILE=" + s.path("none.config"),
+				"RABBITMQ_CONFIG_FILE=" + s.path("rabbitmq.conf"),
+				"RABBITMQ_ENABLED_PLUGINS_FILE=" + s.path("plugins"),
+				"RABBITMQ_MNESIA_BASE=" + s.path("db"),
+				"RABBITMQ_PID_FILE=" + s.path("pid"),
+				"RABBITMQ_LOG_BASE=" + s.path("log"),
+				"RABBITMQ_LOGS=-",
+			}
+		},
+	})
+	s.URL = "amqp://guest:guest@" + s.Addr + "/"
+	return s
+}
+
+// rabbitPrograms passes over Debian's wrapper on PATH, which runs the system's own node.
+func rabbitPrograms(tb testing.TB) (server, epmd string) {
+	tb.Helper()
+	const pkg = "rabbitmq-server"
+	server, err := exec.LookPath("/usr/lib/rabbitmq/bin/rabbitmq-server")
+	if err != nil {
+		server = Find(tb, "rabbitmq-server", pkg)
+	}
+	if epmd, err = exec.LookPath(filepath.Join(filepath.Dir(server), "epmd")); err != nil {
+		epmd = Find(tb, "epmd", pkg)
+	}
+	return server, epmd
+}
