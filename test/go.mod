@@ -8,12 +8,20 @@ require (
 	github.com/colinmarc/hdfs/v2 v2.9.0
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/onceward/onceward v0.0.0-00010101000000-000000000000
+	github.com/nats-io/nats.go v1.56.0
+	github.com/onceward/onceward v0.0.0
+	github.com/rabbitmq/amqp091-go v1.17.0
 	github.com/redis/go-redis/v9 v9.24.0
 	google.golang.org/protobuf v1.36.12
 	gorm.io/driver/postgres v1.6.3
 	gorm.io/gorm v1.31.2
 	modernc.org/sqlite v1.63.0
+)
+
+require (
+	github.com/klauspost/compress v1.20.0 // indirect
+	github.com/nats-io/nkeys v0.4.16 // indirect
+	github.com/nats-io/nuid v1.0.1 // indirect
 )
 
 require (
@@ -36,6 +44,8 @@ require (
 	github.com/jinzhu/now v1.1.5 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
+	github.com/onceward/onceward/contrib/onceamqp v0.0.0
+	github.com/onceward/onceward/contrib/oncenats v0.0.0
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	go.uber.org/atomic v1.12.0 // indirect
@@ -50,3 +60,7 @@ require (
 )
 
 replace github.com/onceward/onceward => ..
+
+replace github.com/onceward/onceward/contrib/oncenats => ../contrib/oncenats
+
+replace github.com/onceward/onceward/contrib/onceamqp => ../contrib/onceamqp
