@@ -3,6 +3,7 @@
 package onceamqp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type Option func(*feed)
 func Workers(n int) Option { return func(f *feed) { f.workers = n } }
 
 // Prefetch sets how many messages are held: running, waiting for a worker, or
-// waiting to be tried again. The default is 32 more than the workers.
+// waiting to be tried again. The default, or 0, is 32 more than the workers.
 func Prefetch(n int) Option { return func(f *feed) { f.prefetch = n } }
 
 // RequeueAfter sets how long a message is retried in this process before it goes
@@ -35,10 +36,12 @@ func Args(args amqp.Table) Option { return func(f *feed) { f.args = args } }
 
 // Consume gives c the messages of a queue until ctx ends, and then waits for the
 // running handlers and returns nil. It uses a channel of its own. If that or the
-// connection is lost it returns an error, and is safe to call again.
+// connection is lost, the running handlers go on, so that their redeliveries are
+// duplicates. It then returns an error, and is safe to call again.
 //
 // RabbitMQ would redeliver at once, so what fails, or is running elsewhere, is held
-// and tried again after a delay. Handlers must leave acknowledging to Consume.
+// and tried again after a delay. The handler's result decides that: its own calls to
+// acknowledge or requeue do nothing.
 func Consume(ctx context.Context, conn *amqp.Connection, queue string, c *consumer.Consumer[amqp.Delivery], opts ...Option) error {
 	f := &feed{consumer: c, workers: 1, requeueAfter: time.Minute}
 	for _, opt := range opts {
@@ -51,11 +54,15 @@ func Consume(ctx context.Context, conn *amqp.Connection, queue string, c *consum
 	switch {
 	case conn == nil || c == nil:
 		err = errors.New("the connection or the Consumer is nil")
+	case queue == "" || len(queue) > maxName:
+		err = fmt.Errorf("the name has %d bytes, and needs 1 to %d", len(queue), maxName)
 	case conn.IsRecoveryEnabled():
 		err = errors.New("the connection recovers by itself, after which a late acknowledgement could hit another message: " +
 			"dial without Recovery, and dial again when Consume fails")
 	case f.workers <= 0 || f.prefetch < f.workers || f.prefetch > math.MaxUint16:
 		err = fmt.Errorf("there are %d workers and a prefetch of %d, and must be 1 <= workers <= prefetch <= 65535", f.workers, f.prefetch)
+	case f.requeueAfter < 0:
+		err = fmt.Errorf("RequeueAfter is %v, and must not be negative", f.requeueAfter)
 	default:
 		err = f.run(ctx, conn, queue)
 	}
@@ -92,7 +99,9 @@ func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) err
 
 	var held sync.WaitGroup
 	defer held.Wait()
-	ctx, stop := context.WithCancel(ctx)
+	// A handler that outlasts the broker's consumer_timeout loses the channel each
+	// time. Cancelled for that, it would never finish: so handlers get ctx, not live.
+	live, stop := context.WithCancel(ctx)
 	defer stop()
 	f.busy = make(chan struct{}, f.workers)
 	for {
@@ -100,26 +109,16 @@ func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) err
 		case <-ctx.Done():
 			return nil
 		case d, ok := <-deliveries:
-			if !ok {
-				return whyEnded(closed)
-			}
-			if !f.reserve(ctx) { // here, so that messages start in order
+			switch {
+			case ok && !f.reserve(ctx): // here, so that messages start in order
 				return nil
+			case ch.IsClosed():
+				return cmp.Or(<-closed, amqp.ErrClosed)
+			case !ok:
+				return errors.New("the broker ended the subscription, as it does when a queue is deleted")
 			}
-			held.Go(func() { f.handle(ctx, d) })
+			held.Go(func() { f.handle(ctx, live, d) })
 		}
-	}
-}
-
-func whyEnded(closed <-chan *amqp.Error) error {
-	select {
-	case err := <-closed:
-		if err != nil {
-			return err
-		}
-		return amqp.ErrClosed
-	default:
-		return errors.New("the broker ended the subscription, as it does when a queue is deleted")
 	}
 }
 
@@ -131,27 +130,28 @@ func (f *feed) reserve(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// handle starts with a worker reserved.
-func (f *feed) handle(ctx context.Context, d amqp.Delivery) {
-	d.Acknowledger = &answer{Acknowledger: d.Acknowledger}
+// handle starts with a worker reserved, and tries again for as long as live lasts.
+func (f *feed) handle(ctx, live context.Context, d amqp.Delivery) {
+	answer := &answer{broker: d.Acknowledger, tag: d.DeliveryTag}
+	d.Acknowledger = answer
 	_, fromStream := streamOffset(d) // a stream redelivers nothing
 	for attempt, arrived := 1, time.Now(); ; attempt++ {
 		ack, delay := f.consumer.Deliver(ctx, d, attempt)
 		<-f.busy
 		if ack {
-			f.report(ctx, d.Ack(false))
+			f.report(ctx, answer.ack())
 			return
 		}
 		select {
 		case <-time.After(delay):
-		case <-ctx.Done():
+		case <-live.Done():
 			return
 		}
 		if !fromStream && time.Since(arrived) >= f.requeueAfter {
-			f.report(ctx, d.Nack(false, true))
+			f.report(ctx, answer.nack(true))
 			return
 		}
-		if !f.reserve(ctx) {
+		if !f.reserve(live) {
 			return
 		}
 	}
@@ -162,23 +162,4 @@ func (f *feed) report(ctx context.Context, err error) {
 	if err != nil {
 		f.consumer.Logger().WarnContext(ctx, "onceamqp: the broker could not be told of a message", "error", err)
 	}
-}
-
-// An answer passes on only the first word about a delivery, and for it alone. At
-// a second one, the broker would close the channel.
-type answer struct {
-	amqp.Acknowledger
-	once sync.Once
-}
-
-func (a *answer) Ack(tag uint64, _ bool) (err error) {
-	a.once.Do(func() { err = a.Acknowledger.Ack(tag, false) })
-	return err
-}
-
-func (a *answer) Nack(tag uint64, _, requeue bool) error { return a.Reject(tag, requeue) }
-
-func (a *answer) Reject(tag uint64, requeue bool) (err error) {
-	a.once.Do(func() { err = a.Acknowledger.Reject(tag, requeue) })
-	return err
 }

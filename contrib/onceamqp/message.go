@@ -13,6 +13,7 @@ import (
 
 const (
 	offsetHeader = "x-stream-offset"
+	maxName      = 255 // of a queue, a key or an id; at a longer one, the client closes the connection
 	maxCause     = 1 << 10
 	confirmTime  = 30 * time.Second
 )
@@ -35,42 +36,66 @@ func streamOffset(d amqp.Delivery) (int64, bool) {
 // and fails unless a queue has confirmed the message. With the exchange "", the key is
 // a queue's name. It adds the headers onceward-error, onceward-exchange and
 // onceward-routing-key.
+//
+// Give it a connection of its own: a broker that is short of memory or disk stops
+// reading from those that publish, acknowledgements included.
 func PublishTo(conn *amqp.Connection, exchange, key string) func(context.Context, amqp.Delivery, error) error {
 	return func(ctx context.Context, d amqp.Delivery, cause error) error {
-		ch, err := conn.Channel() // its own, so that a return or a channel error is about this message
-		if err != nil {
-			return err
+		if conn == nil {
+			return errors.New("onceamqp: the connection for dead letters is nil")
 		}
-		defer func() { _ = ch.Close() }()
-		returned, closed := ch.NotifyReturn(make(chan amqp.Return, 1)), ch.NotifyClose(make(chan *amqp.Error, 1))
-		if err := ch.Confirm(false); err != nil {
-			return err
+		if len(exchange) > maxName || len(key) > maxName {
+			return fmt.Errorf("onceamqp: the exchange or the key for dead letters is over %d bytes", maxName)
 		}
 		ctx, cancel := context.WithTimeout(ctx, confirmTime)
 		defer cancel()
-		confirmation, err := ch.PublishWithDeferredConfirmWithContext(ctx, exchange, key, true, false, deadLetter(d, cause))
-		if err != nil {
+		// The client's calls heed no context. They end when the broker answers, or with the connection.
+		msg, result := deadLetter(d, cause), make(chan error, 1)
+		go func() { result <- publish(ctx, conn, exchange, key, msg) }()
+		select {
+		case err := <-result:
 			return err
+		case <-ctx.Done():
+			return fmt.Errorf("the broker did not confirm it: %w", ctx.Err())
 		}
-		confirmed, err := confirmation.WaitContext(ctx)
-		switch {
-		case err != nil:
-			return err
-		case len(closed) > 0:
-			return <-closed
-		case !confirmed:
-			return errors.New("the broker refused it")
-		case len(returned) > 0: // a return comes before its confirmation
-			return fmt.Errorf("no queue takes the key %q of exchange %q", key, exchange)
-		}
-		return nil
 	}
+}
+
+func publish(ctx context.Context, conn *amqp.Connection, exchange, key string, msg amqp.Publishing) error {
+	ch, err := conn.Channel() // its own, so that a return or a channel error is about this message
+	if err != nil {
+		return err
+	}
+	defer func() { _ = ch.Close() }()
+	returned, closed := ch.NotifyReturn(make(chan amqp.Return, 1)), ch.NotifyClose(make(chan *amqp.Error, 1))
+	if err := ch.Confirm(false); err != nil {
+		return err
+	}
+	confirmation, err := ch.PublishWithDeferredConfirmWithContext(ctx, exchange, key, true, false, msg)
+	if err != nil {
+		return err
+	}
+	confirmed, err := confirmation.WaitContext(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(closed) > 0:
+		return <-closed
+	case !confirmed:
+		return errors.New("the broker refused it")
+	case len(returned) > 0: // a return comes before its confirmation
+		return fmt.Errorf("no queue takes the key %q of exchange %q", key, exchange)
+	}
+	return nil
 }
 
 // deadLetter leaves out the expiration, the user id, which the broker would check
 // against ours, and the headers that route a message or give its place.
 func deadLetter(d amqp.Delivery, cause error) amqp.Publishing {
-	text := cause.Error()
+	id, text := ID(d), cause.Error()
+	if len(id) > maxName { // a stream's long name, and an offset
+		id = ""
+	}
 	headers := amqp.Table{}
 	maps.Copy(headers, d.Headers)
 	delete(headers, "CC")
@@ -78,7 +103,7 @@ func deadLetter(d amqp.Delivery, cause error) amqp.Publishing {
 	headers["onceward-error"] = strings.ToValidUTF8(text[:min(len(text), maxCause)], "")
 	headers["onceward-exchange"], headers["onceward-routing-key"] = d.Exchange, d.RoutingKey
 	return amqp.Publishing{
-		Headers: headers, Body: d.Body, DeliveryMode: amqp.Persistent, MessageId: ID(d),
+		Headers: headers, Body: d.Body, DeliveryMode: amqp.Persistent, MessageId: id,
 		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, Priority: d.Priority,
 		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Timestamp: d.Timestamp, Type: d.Type, AppId: d.AppId,
 	}
@@ -86,5 +111,10 @@ func deadLetter(d amqp.Delivery, cause error) amqp.Publishing {
 
 // Reject is a function for consumer.DeadLetter that leaves the message to its queue's
 // dead-letter exchange. If the queue has none, the broker drops the message, and
-// no client can tell.
-func Reject(_ context.Context, d amqp.Delivery, _ error) error { return d.Reject(false) }
+// no client can tell. A stream never has one, so there Reject fails.
+func Reject(_ context.Context, d amqp.Delivery, _ error) error {
+	if _, fromStream := streamOffset(d); fromStream {
+		return errors.New("onceamqp: a stream has no dead-letter exchange: use PublishTo")
+	}
+	return d.Reject(false)
+}
