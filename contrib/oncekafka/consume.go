@@ -15,10 +15,16 @@ import (
 	"github.com/onceward/onceward/consumer"
 )
 
-const commitTime = 10 * time.Second
+const (
+	commitTime = 10 * time.Second
+	// fetchTime is how long a broker may hold a fetch. A partition that resumes has to
+	// wait for the one that is open, and the client's own default is 5 seconds.
+	fetchTime = 500 * time.Millisecond
+)
 
 // Consume gives c the records of a consumer group until ctx ends. It then waits for
-// the running handlers, commits, and leaves the group.
+// the running handlers, commits, leaves the group, and returns nil. A fault of the
+// brokers is logged, and outlasted.
 //
 // It makes a client from opts, which name the brokers, the group and the topics. It
 // reads only committed transactions unless they say otherwise. Committing and the
@@ -31,7 +37,8 @@ func Consume(ctx context.Context, c *consumer.Consumer[*kgo.Record], opts ...kgo
 		return errors.New("oncekafka: the Consumer is nil")
 	}
 	g := &group{consumer: c, partitions: map[place]*partition{}}
-	client, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted())}, opts, []kgo.Opt{
+	defaults := []kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(fetchTime)}
+	client, err := kgo.NewClient(slices.Concat(defaults, opts, []kgo.Opt{
 		kgo.AutoCommitMarks(),
 		// So no partition is revoked between a poll and the sharing out of its records.
 		kgo.BlockRebalanceOnPoll(),
@@ -39,13 +46,17 @@ func Consume(ctx context.Context, c *consumer.Consumer[*kgo.Record], opts ...kgo
 		kgo.OnPartitionsLost(g.lost),
 	})...)
 	if err != nil {
-		return fmt.Errorf("oncekafka: the options must name a kgo.ConsumerGroup and its topics, and not set how to commit: %w", err)
+		return fmt.Errorf("oncekafka: the options must be valid, name a kgo.ConsumerGroup, and not set how to commit: %w", err)
 	}
 	defer client.CloseAllowingRebalance()
+	if topics, _ := client.OptValue(kgo.ConsumeTopics).([]string); len(topics) == 0 {
+		return errors.New("oncekafka: the options name no topic: add kgo.ConsumeTopics")
+	}
 
 	err = g.poll(ctx, client)
 	g.stop(client, func(place) bool { return true })
-	if err = errors.Join(err, commit(ctx, client)); err != nil {
+	g.commit(ctx, client)
+	if err != nil {
 		return fmt.Errorf("oncekafka: %w", err)
 	}
 	return nil
@@ -78,17 +89,21 @@ func (g *group) poll(ctx context.Context, client *kgo.Client) error {
 		})
 		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 			if len(p.Records) > 0 {
-				g.partition(ctx, client, place{p.Topic, p.Partition}).add(p.Records)
+				g.partition(ctx, client, p.Records[0]).add(p.Records)
 			}
 		})
 		client.AllowRebalance()
 	}
 }
 
-func (g *group) partition(ctx context.Context, client *kgo.Client, at place) *partition {
+// partition returns the partition of a record, and starts it there if it is new.
+func (g *group) partition(ctx context.Context, client *kgo.Client, r *kgo.Record) *partition {
+	at := place{r.Topic, r.Partition}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.partitions[at] == nil {
+		// With no commit at all, a group that starts at the end would skip r if it is not done.
+		client.MarkCommitOffsets(map[string]map[int32]kgo.EpochOffset{r.Topic: {r.Partition: {Epoch: -1, Offset: r.Offset}}})
 		g.partitions[at] = startPartition(ctx, client, g.consumer, at)
 	}
 	return g.partitions[at]
@@ -119,16 +134,14 @@ func (g *group) lost(_ context.Context, client *kgo.Client, gone map[string][]in
 
 func (g *group) revoked(ctx context.Context, client *kgo.Client, gone map[string][]int32) {
 	g.lost(ctx, client, gone)
-	if err := commit(ctx, client); err != nil {
-		g.consumer.Logger().WarnContext(ctx, "oncekafka: records that are done will come again", "error", err)
-	}
+	g.commit(ctx, client)
 }
 
-func commit(ctx context.Context, client *kgo.Client) error {
+// commit can be refused in any rebalance. That only makes duplicates, so it is no error.
+func (g *group) commit(ctx context.Context, client *kgo.Client) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTime)
 	defer cancel()
 	if err := client.CommitMarkedOffsets(ctx); err != nil {
-		return fmt.Errorf("commit: %w", err)
+		g.consumer.Logger().WarnContext(ctx, "oncekafka: a commit failed, so records that are done may come again", "error", err)
 	}
-	return nil
 }

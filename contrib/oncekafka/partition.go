@@ -24,8 +24,11 @@ type partition struct {
 	paused  bool
 }
 
-// readAhead is how many records may wait before a partition's fetches pause.
-const readAhead = 500
+// A partition's fetches pause once more than this is waiting.
+const (
+	aheadRecords = 500
+	aheadBytes   = 1 << 20
+)
 
 func (p place) only() map[string][]int32 { return map[string][]int32{p.topic: {p.partition}} }
 
@@ -40,7 +43,7 @@ func startPartition(ctx context.Context, client *kgo.Client, c *consumer.Consume
 func (p *partition) add(records []*kgo.Record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiting = append(p.waiting, records...); !p.paused && (len(p.waiting) > readAhead || size(p.waiting) > 1<<20) {
+	if p.waiting = append(p.waiting, records...); !p.paused && (len(p.waiting) > aheadRecords || size(p.waiting) > aheadBytes) {
 		p.paused = true
 		p.client.PauseFetchPartitions(p.only())
 	}
@@ -53,6 +56,9 @@ func (p *partition) add(records []*kgo.Record) {
 func size(records []*kgo.Record) (bytes int) {
 	for _, r := range records {
 		bytes += len(r.Key) + len(r.Value)
+		for _, h := range r.Headers {
+			bytes += len(h.Key) + len(h.Value)
+		}
 	}
 	return bytes
 }

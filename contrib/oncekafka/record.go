@@ -2,6 +2,7 @@ package oncekafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,8 +48,16 @@ func header(r *kgo.Record, name string) string {
 // PublishTo returns a function for consumer.DeadLetter that produces to a topic, and
 // waits for the brokers. It adds the headers onceward-error and onceward-position, and
 // message-id if there is none, so a dead letter that is sent back keeps its id.
+//
+// The topic must be one that the group does not read.
 func PublishTo(client *kgo.Client, topic string) func(context.Context, *kgo.Record, error) error {
 	return func(ctx context.Context, r *kgo.Record, cause error) error {
+		switch {
+		case r.Topic == topic: // it would go round with no delay, and fill the topic
+			return fmt.Errorf("oncekafka: the record came from %q, which is also the topic for dead letters", topic)
+		case client.OptValue(kgo.RequiredAcks) == kgo.NoAck():
+			return errors.New("oncekafka: a client with kgo.NoAck cannot tell that a dead letter is stored")
+		}
 		dead := &kgo.Record{Topic: topic, Key: r.Key, Value: r.Value}
 		dead.Headers = slices.DeleteFunc(slices.Clone(r.Headers), func(h kgo.RecordHeader) bool { return strings.HasPrefix(h.Key, "onceward-") })
 		add := func(name, value string) {
@@ -60,8 +69,23 @@ func PublishTo(client *kgo.Client, topic string) func(context.Context, *kgo.Reco
 		if header(r, idHeader) == "" {
 			add(idHeader, ID(r))
 		}
-		ctx, cancel := context.WithTimeout(ctx, produceTime)
-		defer cancel()
-		return client.ProduceSync(ctx, dead).FirstErr()
+		if err := produce(ctx, client, dead); err != nil {
+			return fmt.Errorf("oncekafka: produce to %q: %w", topic, err)
+		}
+		return nil
+	}
+}
+
+// produce ends with ctx. ProduceSync does not, once an idempotent client has sent the record.
+func produce(ctx context.Context, client *kgo.Client, r *kgo.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, produceTime)
+	defer cancel()
+	answer := make(chan error, 1)
+	client.Produce(ctx, r, func(_ *kgo.Record, err error) { answer <- err })
+	select {
+	case err := <-answer:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }

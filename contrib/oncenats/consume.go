@@ -80,6 +80,8 @@ func (f *feed) prepare(ctx context.Context) error {
 	switch c := f.config; {
 	case c.AckPolicy != jetstream.AckExplicitPolicy:
 		return fmt.Errorf("consumer %q has the policy %v, which would acknowledge what is not done: use AckExplicitPolicy", info.Name, c.AckPolicy)
+	case len(c.BackOff) > 0 && slices.Min(c.BackOff) < c.AckWait: // the server takes the difference off a Nak's delay
+		return fmt.Errorf("consumer %q has the BackOff %v, which falls, and would bring a failure back with no delay: use AckWait", info.Name, c.BackOff)
 	case c.MaxDeliver > 0:
 		return fmt.Errorf("consumer %q has MaxDeliver %d, after which the server gives up on a message that is not done: "+
 			"remove it, and have the handler return a permanent error", info.Name, c.MaxDeliver)
@@ -89,6 +91,8 @@ func (f *feed) prepare(ctx context.Context) error {
 
 func (f *feed) run(ctx context.Context) error {
 	defer f.running.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop() // after a failure too, the handlers have only their grace
 	for empty := 0; ; {
 		free := f.reserve(ctx)
 		if free == 0 {
@@ -187,8 +191,7 @@ func (f *feed) handle(ctx context.Context, msg jetstream.Msg) error {
 // keepAlive tells the server that msg is being worked on. Once stop has returned
 // it says no more, as that would cancel the delay of a Nak.
 func (f *feed) keepAlive(ctx context.Context, msg jetstream.Msg) (stop func()) {
-	ackWait := slices.Min(append(slices.Clip(f.config.BackOff), f.config.AckWait))
-	ticker := time.NewTicker(max(ackWait/3, time.Millisecond))
+	ticker := time.NewTicker(max(f.config.AckWait/3, time.Millisecond))
 	done := make(chan struct{})
 	go func() {
 		defer ticker.Stop()

@@ -13,30 +13,20 @@ import (
 
 const (
 	idHeader = "Onceward-Id"
-	// deadPrefix starts the Nats-Msg-Id of a dead letter.
-	deadPrefix = "onceward-dead:"
-	maxCause   = 1 << 10
+	maxCause = 1 << 10
 )
 
 // ID returns the publisher's Nats-Msg-Id, or else the message's place in its
 // stream. A dead letter of [PublishTo] has the id of the message that failed.
 func ID(msg jetstream.Msg) string {
-	id := msg.Headers().Get(jetstream.MsgIDHeader)
-	if strings.HasPrefix(id, deadPrefix) {
-		id = cmp.Or(msg.Headers().Get(idHeader), id)
-	}
-	if id != "" {
+	if id := cmp.Or(msg.Headers().Get(jetstream.MsgIDHeader), msg.Headers().Get(idHeader)); id != "" {
 		return id
 	}
 	meta, err := msg.Metadata()
 	if err != nil {
 		return ""
 	}
-	return place(meta)
-}
-
-// place includes the time, since a stream that is made anew counts from 1 again.
-func place(meta *jetstream.MsgMetadata) string {
+	// The time is there since a stream that is made anew counts from 1 again.
 	return fmt.Sprintf("%s/%d@%d", meta.Stream, meta.Sequence.Stream, meta.Timestamp.UnixNano())
 }
 
@@ -44,13 +34,12 @@ func place(meta *jetstream.MsgMetadata) string {
 // and fails unless a stream has stored the message. It adds the headers
 // Onceward-Error, Onceward-Subject and Onceward-Id.
 //
-// The dead letter gets a Nats-Msg-Id of its own, or a stream could drop it as a
-// duplicate, on its way there or back.
+// The dead letter has no Nats-Msg-Id, or a stream could drop it as a duplicate, on
+// its way there or back. The subject must be one that the source does not read.
 func PublishTo(js jetstream.JetStream, subject string) func(context.Context, jetstream.Msg, error) error {
 	return func(ctx context.Context, msg jetstream.Msg, cause error) error {
-		meta, err := msg.Metadata()
-		if err != nil {
-			return err
+		if msg.Subject() == subject { // it would go round with no delay, and fill the stream
+			return fmt.Errorf("oncenats: the message came from %q, which is also the subject for dead letters", subject)
 		}
 		dead := &nats.Msg{Subject: subject, Data: msg.Data(), Header: nats.Header{}}
 		for name, values := range msg.Headers() {
@@ -62,7 +51,9 @@ func PublishTo(js jetstream.JetStream, subject string) func(context.Context, jet
 		dead.Header.Set("Onceward-Error", strings.ToValidUTF8(text[:min(len(text), maxCause)], ""))
 		dead.Header.Set("Onceward-Subject", msg.Subject())
 		dead.Header.Set(idHeader, ID(msg))
-		_, err = js.PublishMsg(ctx, dead, jetstream.WithMsgID(deadPrefix+meta.Consumer+"/"+place(meta)))
-		return err
+		if _, err := js.PublishMsg(ctx, dead); err != nil {
+			return fmt.Errorf("oncenats: publish to %q: %w", subject, err)
+		}
+		return nil
 	}
 }
