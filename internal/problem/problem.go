@@ -13,6 +13,9 @@ import (
 // MediaType is the Content-Type of a problem.
 const MediaType = "application/problem+json"
 
+// Header names the problem, and tells our own answer from the application's.
+const Header = "Onceward-Problem"
+
 const typePrefix = "urn:onceward:"
 
 // A Problem is the body of one of our own error responses.
@@ -40,6 +43,7 @@ func (p Problem) Write(w http.ResponseWriter) {
 	h := w.Header()
 	h.Set("Content-Type", MediaType)
 	h.Set("Content-Length", strconv.Itoa(len(body)))
+	h.Set(Header, p.Name())
 	h.Set("Cache-Control", "no-store")
 	h.Set("X-Content-Type-Options", "nosniff")
 	// Stripe's clients read this header in place of the body.

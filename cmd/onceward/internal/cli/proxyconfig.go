@@ -45,7 +45,7 @@ func (f *proxyFlags) build(store onceward.Store, log *slog.Logger) (*onceward.Gu
 		return nil, nil, err
 	}
 	handler, err := proxy.New(g, proxy.Config{
-		Upstream: upstream, Options: options,
+		Upstream: upstream, Options: options, CORSOrigins: f.corsOrigins, KeyHeader: f.header,
 		PreserveHost: f.preserveHost, TrustForwarded: f.trustForwarded, UpstreamIdle: f.upstreamIdle.Duration,
 	})
 	return g, handler, err

@@ -13,6 +13,7 @@ import (
 type proxyFlags struct {
 	upstream, listen, store      string
 	preserveHost, trustForwarded bool
+	corsOrigins                  []string
 	upstreamIdle, drain          durationFlag
 
 	lease, storeTimeout durationFlag
@@ -87,6 +88,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	duration(&f.storeTimeout, "store-timeout", 5*time.Second, "limit of each store operation")
 	flags.BoolVar(&f.failOpen, "fail-open", false, "forward unguarded while the store is down, so that a retry can run twice")
 
+	flags.StringSliceVar(&f.corsOrigins, "cors-origin", nil, "let pages of this `ORIGIN`, or *, send keys and read the proxy's errors (repeatable)")
 	flags.BoolVar(&f.preserveHost, "preserve-host", false, "send the client's Host header to the upstream")
 	flags.BoolVar(&f.trustForwarded, "trust-forwarded", false, "keep inbound X-Forwarded headers; only behind a proxy that sets them")
 	duration(&f.upstreamIdle, "upstream-idle", proxy.DefaultUpstreamIdle, "how long to keep an unused upstream connection; less than the upstream does")

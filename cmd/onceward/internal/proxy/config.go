@@ -22,6 +22,9 @@ type Config struct {
 	PreserveHost bool
 	// TrustForwarded keeps the X-Forwarded headers that clients send.
 	TrustForwarded bool
+	// CORSOrigins can send KeyHeader, and read the proxy's own answers. "*" is any.
+	CORSOrigins []string
+	KeyHeader   string
 	// UpstreamIdle is how long an unused connection is kept, or zero for the
 	// default. It must be shorter than the upstream keeps one: a request that
 	// crosses the upstream's close ends in doubt.

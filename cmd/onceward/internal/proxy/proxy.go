@@ -29,6 +29,10 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	cors, err := newCORSPolicy(cfg.CORSOrigins, cfg.KeyHeader)
+	if err != nil {
+		return nil, err
+	}
 	f := &forwarder{log: g.Logger()}
 	f.proxy = httputil.ReverseProxy{
 		Rewrite:        cfg.rewrite,
@@ -40,6 +44,7 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 	}
 	guarded := guard(f)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w = cors.wrap(w, r)
 		if r.Method == http.MethodConnect || r.URL.Opaque != "" || r.URL.Path == "*" {
 			targetInvalid.Write(w)
 			return
@@ -99,6 +104,7 @@ func (f *forwarder) answered(res *http.Response) error {
 		}
 	}
 	res.Header.Del(outcomeHeader)
+	res.Header.Del(problem.Header)
 	if !isGuarded(ctx) {
 		cutOnDrain(ctx, tripOf(ctx).cancel)
 	}

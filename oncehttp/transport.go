@@ -1,0 +1,144 @@
+package oncehttp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Transport is an [http.RoundTripper] that gives each POST and PATCH a random
+// key, unless it has one, and retries with that key and the same bytes. Requests
+// with no key pass through. The zero value is ready to use.
+//
+// Retrying is safe only against a server that honours keys. A body with no
+// [http.Request.GetBody] is sent once.
+type Transport struct {
+	// Base sends each attempt. The default is [http.DefaultTransport].
+	Base http.RoundTripper
+	// Header holds the key. The default is Idempotency-Key.
+	Header string
+	// Methods get a key. The default is POST and PATCH.
+	Methods []string
+	// RedirectOrigins, such as "https://eu.example.com", get the key when a request
+	// is redirected to them. By default only the request's own origin does.
+	RedirectOrigins []string
+
+	// Attempts is how often a request is sent at most. The default is 6.
+	Attempts int
+	// AttemptTimeout limits each wait for a response's header. The default is none.
+	AttemptTimeout time.Duration
+	// FirstDelay is the longest delay before the first retry. It doubles up to
+	// MaxDelay. The defaults are 500 ms and 10 seconds.
+	FirstDelay, MaxDelay time.Duration
+	// MaxRetryAfter is the longest Retry-After to wait for. Past it, or past the
+	// context's deadline, the response is returned. The default is a minute.
+	MaxRetryAfter time.Duration
+}
+
+type (
+	keyKey     struct{}
+	attemptKey struct{}
+)
+
+// WithKey has a [Transport] use this key for the POST or PATCH that is sent with
+// the context. Each request needs its own. A header on the request wins.
+func WithKey(ctx context.Context, key string) context.Context {
+	return context.WithValue(ctx, keyKey{}, key)
+}
+
+// RoundTrip implements [http.RoundTripper]. The response's Request has the key.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	header := http.CanonicalHeaderKey(cmp.Or(t.Header, defaultHeader))
+	if req.Context().Value(attemptKey{}) == header { // an outer Transport is at work
+		return t.base().RoundTrip(req)
+	}
+	own, first := keyIn(req.Header, header), firstHop(req)
+	foreign := req != first && !t.follows(first.URL, req.URL)
+	if own == "" && (foreign || !t.keys(req.Method)) {
+		return t.base().RoundTrip(req)
+	}
+
+	req = req.Clone(req.Context())
+	if req.Header == nil {
+		req.Header = http.Header{}
+	}
+	for name := range req.Header {
+		if strings.EqualFold(name, header) {
+			delete(req.Header, name)
+		}
+	}
+	if foreign {
+		return t.base().RoundTrip(req)
+	}
+	given, _ := req.Context().Value(keyKey{}).(string)
+	key := cmp.Or(own, keyIn(first.Header, header), given, newUUID())
+	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		if req.Body != nil {
+			_ = req.Body.Close() // it was never read
+		}
+		return nil, fmt.Errorf("oncehttp: the idempotency key %q %w", key, errKeyCharacter)
+	}
+	req.Header.Set(header, key)
+	return t.repeat(req.WithContext(context.WithValue(req.Context(), attemptKey{}, header)))
+}
+
+// CloseIdleConnections passes on [http.Client.CloseIdleConnections].
+func (t *Transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.base()}).CloseIdleConnections()
+}
+
+func (t *Transport) base() http.RoundTripper {
+	if t.Base == nil {
+		return http.DefaultTransport
+	}
+	return t.Base
+}
+
+func (t *Transport) keys(method string) bool {
+	if len(t.Methods) == 0 {
+		return method == http.MethodPost || method == http.MethodPatch
+	}
+	return slices.ContainsFunc(t.Methods, func(m string) bool { return strings.EqualFold(m, method) })
+}
+
+// keyIn also finds a name that was put into the map in another letter case.
+func keyIn(h http.Header, header string) string {
+	for name, values := range h {
+		if len(values) > 0 && strings.EqualFold(name, header) {
+			return values[0]
+		}
+	}
+	return ""
+}
+
+// firstHop returns the request that a chain of redirects began with, as it was sent.
+func firstHop(req *http.Request) *http.Request {
+	for req.Response != nil && req.Response.Request != nil {
+		req = req.Response.Request
+	}
+	return req
+}
+
+func (t *Transport) follows(from, to *url.URL) bool {
+	return origin(from) == origin(to) || slices.ContainsFunc(t.RedirectOrigins, func(text string) bool {
+		listed, err := url.Parse(text)
+		return err == nil && origin(listed) == origin(to)
+	})
+}
+
+func origin(u *url.URL) string {
+	return strings.ToLower(u.Scheme+"://"+u.Hostname()) + ":" + cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+}
+
+func newUUID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // it never fails
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
