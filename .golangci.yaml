@@ -77,6 +77,7 @@ linters:
             - ${config-path}/contrib/**
             - ${config-path}/journal/**
             - ${config-path}/oncehttp/**
+            - "!${config-path}/contrib/*/example/**"
             - "!$test"
           deny:
             - { pkg: github.com/onceward/onceward/store/, desc: the user chooses the store }

@@ -112,10 +112,11 @@ type outcome struct {
 
 func (c *Consumer[M]) judge(ctx context.Context, err error) outcome {
 	state := onceward.Classify(ctx, err)
+	_, refused := errors.AsType[*onceward.RefusedError](err) // a nested call that is yet to run
 	switch {
 	case err == nil || state == onceward.StateInDoubt:
 		return outcome{state, err}
-	case c.removeOnFailure:
+	case c.removeOnFailure || refused:
 		return outcome{onceward.StateAbsent, err}
 	default:
 		return outcome{onceward.StateDone, onceward.Permanent(err)}

@@ -121,6 +121,7 @@ func TestCamelsChoices(t *testing.T) {
 		"a timeout runs again":             {nil, failing("2", context.DeadlineExceeded), "1223", "+-+-++", 2},
 		"a permanent failure is not done":  {nil, failing("2", onceward.Permanent(errDown)), "1223", "+!+!++", 2},
 		"a kept failure is never acked":    {options{consumer.RemoveOnFailure(false)}, failing("2", errDown), "123", "+!+!++", 2},
+		"a nested refusal is not kept":     {options{consumer.RemoveOnFailure(false)}, failing("2", &onceward.RefusedError{Reason: onceward.ErrInProgress}), "1223", "+-+-++", 2},
 		"a timeout is not kept as failure": {options{consumer.RemoveOnFailure(false)}, failing("2", context.Canceled), "1223", "+-+-++", 2},
 	} {
 		for _, eager := range []bool{true, false} {

@@ -72,6 +72,8 @@ func (c *config) check() error {
 		return fmt.Errorf("the name has %d bytes, and needs 1 to %d", len(c.name), onceward.MaxName)
 	case c.backoff.First <= 0 || c.backoff.Cap < c.backoff.First:
 		return fmt.Errorf("the backoff is from %v to %v, and must be above zero and not fall", c.backoff.First, c.backoff.Cap)
+	case c.grace < 0:
+		return fmt.Errorf("the grace is %v, and must not be negative", c.grace)
 	case c.inTx && !c.guard.SupportsTx():
 		return errors.New("InTx needs a store with transactions: SQLite, PostgreSQL or MySQL")
 	case c.inTx && !c.eager:

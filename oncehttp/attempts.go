@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/onceward/onceward/internal/backoff"
@@ -15,7 +16,7 @@ import (
 
 // repeat sends a request that has its key, until its answer is final.
 func (t *Transport) repeat(req *http.Request) (*http.Response, error) {
-	ctx, attempts := req.Context(), cmp.Or(t.Attempts, 6)
+	ctx, attempts := req.Context(), cmp.Or(t.MaxAttempts, 6)
 	if req.GetBody == nil && req.Body != nil && req.Body != http.NoBody {
 		attempts = 1
 	}
@@ -79,7 +80,8 @@ func (t *Transport) send(req *http.Request) (*http.Response, verdict, error) {
 	res, err := t.base().RoundTrip(req)
 	if err != nil {
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		return nil, verdict{retry: !untrusted && req.URL.Host != ""}, err
+		malformed := req.URL.Host == "" || strings.HasPrefix(err.Error(), "net/http: invalid") // it has no type
+		return nil, verdict{retry: !untrusted && !malformed}, err
 	}
 	if res.Request == nil {
 		res.Request = req

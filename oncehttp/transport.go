@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -29,8 +30,9 @@ type Transport struct {
 	// is redirected to them. By default only the request's own origin does.
 	RedirectOrigins []string
 
-	// Attempts is how often a request is sent at most. The default is 6.
-	Attempts int
+	// MaxAttempts is how often Base is given a request. The default is 6. On a reused
+	// connection that fails, net/http adds a resend of its own, with the same key.
+	MaxAttempts int
 	// AttemptTimeout limits each wait for a response's header. The default is none.
 	AttemptTimeout time.Duration
 	// FirstDelay is the longest delay before the first retry. It doubles up to
@@ -55,12 +57,10 @@ func WithKey(ctx context.Context, key string) context.Context {
 // RoundTrip implements [http.RoundTripper]. The response's Request has the key.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	header := http.CanonicalHeaderKey(cmp.Or(t.Header, defaultHeader))
-	if req.Context().Value(attemptKey{}) == header { // an outer Transport is at work
-		return t.base().RoundTrip(req)
-	}
 	own, first := keyIn(req.Header, header), firstHop(req)
 	foreign := req != first && !t.follows(first.URL, req.URL)
-	if own == "" && (foreign || !t.keys(req.Method)) {
+	nested := req.Context().Value(attemptKey{}) == own // an outer Transport is at work on it
+	if nested || own == "" && (foreign || !t.keys(req.Method)) {
 		return t.base().RoundTrip(req)
 	}
 
@@ -78,14 +78,24 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	given, _ := req.Context().Value(keyKey{}).(string)
 	key := cmp.Or(own, keyIn(first.Header, header), given, newUUID())
-	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if err := t.check(key); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close() // it was never read
 		}
-		return nil, fmt.Errorf("oncehttp: the idempotency key %q %w", key, errKeyCharacter)
+		return nil, err
 	}
 	req.Header.Set(header, key)
-	return t.repeat(req.WithContext(context.WithValue(req.Context(), attemptKey{}, header)))
+	return t.repeat(req.WithContext(context.WithValue(req.Context(), attemptKey{}, key)))
+}
+
+func (t *Transport) check(key string) error {
+	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return fmt.Errorf("oncehttp: the idempotency key %q %w", key, errKeyCharacter)
+	}
+	if t.MaxAttempts < 0 || min(t.AttemptTimeout, t.FirstDelay, t.MaxDelay, t.MaxRetryAfter) < 0 {
+		return errors.New("oncehttp: the Transport has a negative count or duration")
+	}
+	return nil
 }
 
 // CloseIdleConnections passes on [http.Client.CloseIdleConnections].

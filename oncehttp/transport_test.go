@@ -112,7 +112,7 @@ func TestTheRetryRule(t *testing.T) {
 				_, _ = io.WriteString(w, tc.Body)
 			})
 			began := time.Now()
-			status, body, err := order(t.Context(), &oncehttp.Transport{Base: s, Attempts: 2})
+			status, body, err := order(t.Context(), &oncehttp.Transport{Base: s, MaxAttempts: 2})
 			extra, seen := time.Since(began)-time.Duration(tc.After)*time.Second, s.take()
 			if (len(seen) == 2) != tc.Retry || extra < 0 || extra > time.Second/2 || status != tc.Status || body != tc.Body || err != nil {
 				t.Errorf("%s (%d): sent %q in %v, and got %d %q, %v", tc.Name, tc.Status, seen, time.Since(began), status, body, err)
@@ -159,7 +159,7 @@ func TestWhatTheCallerDecides(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := servePipes(t, unavailable)
 			var req *http.Request
-			_, _, _ = order(oncehttp.WithKey(t.Context(), "ctx"), &oncehttp.Transport{Base: s, Attempts: 2}, tc.change, func(r *http.Request) { req = r })
+			_, _, _ = order(oncehttp.WithKey(t.Context(), "ctx"), &oncehttp.Transport{Base: s, MaxAttempts: 2}, tc.change, func(r *http.Request) { req = r })
 			if seen := s.take(); !slices.Equal(seen, tc.want) || req.Header.Get("Idempotency-Key") == "ctx" {
 				t.Errorf("%s: sent %q, and left the caller %v", name, seen, req.Header)
 			}
@@ -206,7 +206,7 @@ func TestAKeyFollowsARedirectOnlyToItsOwnOrAListedOrigin(t *testing.T) {
 						unavailable(w, r)
 					}
 				})
-				transport := &oncehttp.Transport{Base: s, Attempts: 2, RedirectOrigins: []string{"http://listed"}}
+				transport := &oncehttp.Transport{Base: s, MaxAttempts: 2, RedirectOrigins: []string{"http://listed"}}
 				_, _, _ = order(t.Context(), transport, func(r *http.Request) { r.Header.Set("Idempotency-Key", own) })
 				var keys []string
 				for _, seen := range s.take() {
@@ -234,4 +234,19 @@ func TestAnUntrustedServerIsNotTriedAgain(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestARequestMadeWithAResponsesContextGetsItsOwnKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := servePipes(t, func(http.ResponseWriter, *http.Request) {})
+		transport := &oncehttp.Transport{Base: s}
+		res, err := (&http.Client{Transport: transport}).Post("http://shop/", "", strings.NewReader("tea"))
+		if err == nil {
+			res.Body.Close()
+			_, _, err = order(res.Request.Context(), transport)
+		}
+		if seen := s.take(); err != nil || seen[0] == seen[1] || len(seen[0]) != len(seen[1]) {
+			t.Errorf("sent %q, %v", seen, err)
+		}
+	})
 }

@@ -91,8 +91,12 @@ func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) err
 	if err := ch.Qos(f.prefetch, 0, false); err != nil {
 		return err
 	}
-	// The queue's name is the tag, so that ID can tell one stream's offsets from another's.
-	deliveries, err := ch.Consume(queue, queue, false, false, false, false, f.args)
+	// A stream's name is the tag, so that ID can tell one stream's offsets from another's.
+	tag := queueTag
+	if f.args[offsetHeader] != nil {
+		tag = queue
+	}
+	deliveries, err := ch.Consume(queue, tag, false, false, false, false, f.args)
 	if err != nil {
 		return err
 	}

@@ -54,6 +54,7 @@ func TestRabbitMQ(t *testing.T) {
 		{"HandlersOwnAnswers", "classic", testHandlersOwnAnswers},
 		{"LongHandler", "classic quorum", testLongHandler},
 		{"WorkersAndPrefetch", "classic", testWorkersAndPrefetch},
+		{"ForwardedOffsets", "classic", testForwardedOffsets},
 		{"StreamOffsets", "stream", testStreamOffsets},
 		{"Stop", "classic quorum", testStop},
 		{"Grace", "classic", testGrace},

@@ -13,15 +13,17 @@ import (
 
 const (
 	offsetHeader = "x-stream-offset"
-	maxName      = 255 // of a queue, a key or an id; at a longer one, the client closes the connection
+	queueTag     = "onceward, from a queue" // where an offset can only have come along from some stream
+	maxName      = 255                      // of a queue, a key or an id; at a longer one, the client closes the connection
 	maxCause     = 1 << 10
 	confirmTime  = 30 * time.Second
 )
 
 // ID returns the publisher's message id, or else a stream's name and the message's
 // offset in it. A message in a queue has no place, so without a message id it has no id.
+// A stream is known by the x-stream-offset in [Args].
 func ID(d amqp.Delivery) string {
-	if offset, ok := streamOffset(d); ok && d.MessageId == "" {
+	if offset, ok := streamOffset(d); ok && d.MessageId == "" && d.ConsumerTag != queueTag {
 		return fmt.Sprintf("%s/%d", d.ConsumerTag, offset)
 	}
 	return d.MessageId

@@ -175,3 +175,17 @@ func testSilentBroker(r *rig) {
 	r.awaitLog("the broker did not confirm it", 1)
 	r.wantLeft("bad")
 }
+
+func testForwardedOffsets(r *rig) {
+	dead, option := r.deadQueue()
+	for range 2 { // two messages, each of which was the first of some stream
+		r.send(r.queue, amqp.Publishing{Headers: amqp.Table{"x-stream-offset": int64(0)}})
+	}
+	s := r.start(nil, r.consumer(succeed, option))
+	for range 2 {
+		if text, _ := r.take(dead).Headers["onceward-error"].(string); !strings.Contains(text, "has no id") {
+			r.Errorf("dead-lettered for %q", text)
+		}
+	}
+	s.stop()
+}

@@ -3,6 +3,7 @@ package oncenats
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,6 +41,9 @@ func PublishTo(js jetstream.JetStream, subject string) func(context.Context, jet
 	return func(ctx context.Context, msg jetstream.Msg, cause error) error {
 		if msg.Subject() == subject { // it would go round with no delay, and fill the stream
 			return fmt.Errorf("oncenats: the message came from %q, which is also the subject for dead letters", subject)
+		}
+		if size := msg.Headers().Get(nats.MsgSize); len(msg.Data()) == 0 && size != "" && size != "0" {
+			return errors.New("oncenats: the source delivers headers only, so a dead letter would lose its body")
 		}
 		dead := &nats.Msg{Subject: subject, Data: msg.Data(), Header: nats.Header{}}
 		for name, values := range msg.Headers() {

@@ -169,3 +169,18 @@ func TestADeadLetterSentBackRuns(t *testing.T) {
 		})
 	}
 }
+
+func TestAMessageWithoutItsBodyIsNotDeadLettered(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(c *config) { c.HeadersOnly = true })
+	r.stream("DEAD", time.Hour, "dead")
+	r.publish("1")
+	results := make(chan error, 100)
+	r.start(r.consumer(func(context.Context, string) error { return errBad }, consumer.DeadLetter(func(ctx context.Context, msg jetstream.Msg, cause error) error {
+		results <- oncenats.PublishTo(r.js, "dead")(ctx, msg, cause)
+		return nil
+	})))
+	if err := <-results; err == nil || !strings.Contains(err.Error(), "headers only") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,7 +1,7 @@
-import { Client, type Run, sleep } from './client.js';
+import { absolute, Client, type Run, sleep } from './client.js';
 import { type Options, settle } from './options.js';
 import type { Outgoing } from './reuse.js';
-import { givenUp, judge, noAnswer, type Verdict } from './rule.js';
+import { givenUp, judge, judgeError, type Verdict } from './rule.js';
 
 /** An axios 1.x instance, as far as this package needs to know it. */
 export interface AxiosLike {
@@ -23,7 +23,7 @@ interface Config {
   method?: string;
   data?: unknown;
   auth?: unknown;
-  headers: { set(name: string, value: string): unknown; toJSON(asStrings: true): Record<string, string> };
+  headers: { set(name: string, value: string, rewrite: true): unknown; toJSON(asStrings: true): Record<string, string> };
   signal?: AbortSignal;
   cancelToken?: { subscribe(listener: () => void): void; unsubscribe(listener: () => void): void };
 }
@@ -37,6 +37,7 @@ interface Answer {
 
 interface Failure {
   code?: string;
+  message?: string;
   request?: unknown;
   response?: Answer;
   config?: unknown;
@@ -85,19 +86,19 @@ async function dispatch(client: Client, bare: Instance, adapter: unknown, config
   };
   const request: Outgoing = {
     method: (config.method ?? 'GET').toUpperCase(),
-    url: bare.getUri(config),
+    url: absolute(bare.getUri(config)),
     headers: describe(config, client.settings.header),
     body: config.data,
   };
   if (!client.covers(request)) return send();
   if (client.sendsAsItIs(request)) {
-    config.headers.set(client.settings.header, client.keyFor(request));
+    config.headers.set(client.settings.header, client.keyFor(request), true);
     return send();
   }
   const [frozen, run] = await client.prepare(request, config.data);
-  config.headers.set(client.settings.header, run.key);
+  config.headers.set(client.settings.header, run.key, true);
   const headers = frozen.type === null ? config.headers : { ...config.headers, 'Content-Type': frozen.type };
-  return repeat(run, config, () => send({ data: frozen.body, headers }));
+  return repeat(run, config, () => send({ data: frozen.body, headers, url: request.url, baseURL: undefined, params: undefined }));
 }
 
 /** Axios takes values that Headers would refuse, so all but the key are escaped. */
@@ -138,11 +139,12 @@ function judgeAnswer({ status, headers, data }: Answer): Verdict {
   return judge(status, (name) => headers[name.toLowerCase()]?.toString() ?? null, data);
 }
 
-function judgeFailure({ code, request, response }: Failure): Verdict {
-  if (code === 'ERR_CANCELED') return givenUp;
-  // A failure beside a good status is a body that was cut off.
-  if (response && response.status >= 300) return judgeAnswer(response);
-  return request ? noAnswer : givenUp;
+function judgeFailure(failure: Failure): Verdict {
+  const { code, message, request, response } = failure;
+  if (code === 'ERR_CANCELED' || /^max\w+Length /.test(`${message}`)) return givenUp;
+  // A good status with no data is a body that was cut off.
+  if (response && (response.status >= 300 || response.data !== undefined)) return judgeAnswer(response);
+  return request ? judgeError(failure) : givenUp;
 }
 
 async function pause(delay: number, { signal, cancelToken }: Config): Promise<void> {

@@ -1,5 +1,5 @@
 import { type Frozen, freeze, isStream } from './body.js';
-import { newKey } from './key.js';
+import { isNoKey, newKey } from './key.js';
 import type { Settings } from './options.js';
 import { identify, type Loan, Memory, type Outgoing } from './reuse.js';
 import type { Verdict } from './rule.js';
@@ -28,20 +28,21 @@ export class Client {
 
   constructor(readonly settings: Settings) {}
 
-  /** Tells whether a request is this client's to give a key or to retry. */
+  /** Tells whether a request is this client's to give a key or to retry. It drops a key that is none. */
   covers({ method, url, headers }: Outgoing): boolean {
     const { methods, header } = this.settings;
     if (!this.active || !this.coversOrigin(url)) return false;
+    if (isNoKey(headers.get(header) ?? '')) headers.delete(header);
     const key = headers.get(header);
     if (key === null) return methods === 'all' || methods.includes(method);
-    return key !== '' && (retrying().get(key)?.client ?? this) === this;
+    return (retrying().get(key)?.client ?? this) === this;
   }
 
   private coversOrigin(url: string): boolean {
     const { origins } = this.settings;
     if (origins === 'all') return true;
     try {
-      const { origin } = new URL(url, globalThis.document?.baseURI ?? globalThis.location?.href);
+      const { origin } = new URL(url);
       return origin !== 'null' && (origin === globalThis.location?.origin || origins.includes(origin));
     } catch {
       return false; // whatever sends it will say what is wrong
@@ -50,7 +51,7 @@ export class Client {
 
   /** Tells whether a request needs only `keyFor`, so that it can leave at once and as it is. */
   sendsAsItIs({ body }: Outgoing): boolean {
-    return isStream(body) || (this.settings.attempts === 1 && !this.settings.reuseKeys);
+    return isStream(body) || (this.settings.maxAttempts === 1 && !this.settings.reuseKeys);
   }
 
   keyFor({ headers }: Outgoing): string {
@@ -77,7 +78,7 @@ export class Run {
     private readonly loan: Loan,
   ) {
     this.key = loan.key;
-    if (client.settings.attempts > 1) {
+    if (client.settings.maxAttempts > 1) {
       this.driver = retrying().get(this.key) ?? { client, runs: 0 };
       this.driver.runs++;
       retrying().set(this.key, this.driver);
@@ -86,14 +87,23 @@ export class Run {
 
   /** Takes an attempt's verdict, and returns the delay before the next. With none, it ends the run. */
   next(verdict: Verdict): number | undefined {
-    const { attempts, firstDelay, maxDelay, maxRetryAfter } = this.client.settings;
-    if (++this.sent < attempts && verdict.retry && verdict.after <= maxRetryAfter) {
+    const { maxAttempts, firstDelay, maxDelay, maxRetryAfter } = this.client.settings;
+    if (++this.sent < maxAttempts && verdict.retry && verdict.after <= maxRetryAfter) {
       const step = Math.min(firstDelay * 2 ** Math.min(this.sent - 1, 31), maxDelay);
       return Math.max(verdict.after + (step * Math.random()) / 2, step * (0.5 + Math.random() / 2));
     }
     if (this.driver && --this.driver.runs === 0) retrying().delete(this.key);
     this.loan.giveBack(verdict.definite);
     return undefined;
+  }
+}
+
+/** Fixes a URL, which could otherwise mean another after the page has navigated. */
+export function absolute(url: string | URL): string {
+  try {
+    return new URL(url, globalThis.document?.baseURI ?? globalThis.location?.href).href;
+  } catch {
+    return String(url);
   }
 }
 

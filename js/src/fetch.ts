@@ -1,7 +1,7 @@
-import { Client, type Run, sleep } from './client.js';
+import { absolute, Client, type Run, sleep } from './client.js';
 import { type Options, settle } from './options.js';
 import type { Outgoing } from './reuse.js';
-import { givenUp, isProblem, judge, maxProblem, noAnswer, type Verdict } from './rule.js';
+import { givenUp, isProblem, judge, judgeError, maxProblem, noAnswer, type Verdict } from './rule.js';
 
 /**
  * Returns a fetch that gives each POST and PATCH a key, unless it has one, and retries with that key and the same
@@ -17,7 +17,7 @@ export function keyedFetch(base: typeof fetch, client: Client): typeof fetch {
     const original = input instanceof Request ? input : undefined;
     const headers = new Headers(init?.headers ?? original?.headers);
     const method = (init?.method ?? original?.method ?? 'GET').toUpperCase();
-    const request: Outgoing = { method, url: original?.url ?? String(input), headers, body: init?.body };
+    const request: Outgoing = { method, url: original?.url ?? absolute(String(input)), headers, body: init?.body };
     // With no-cors the browser drops the key, and a retry would be a second request.
     if ((init?.mode ?? original?.mode) === 'no-cors' || !client.covers(request)) return base(input, init);
 
@@ -36,7 +36,7 @@ export function keyedFetch(base: typeof fetch, client: Client): typeof fetch {
     headers.set(client.settings.header, run.key);
     const signal = sent.signal === undefined ? original?.signal : sent.signal;
     return repeat(run, signal, (limited) =>
-      base(ownBody ? original.clone() : input, { ...sent, body: frozen.body, signal: limited }),
+      base(ownBody ? original.clone() : (original ?? request.url), { ...sent, body: frozen.body, signal: limited }),
     );
   };
 }
@@ -64,11 +64,11 @@ async function repeat(
     try {
       signal?.throwIfAborted();
       const response = await send(deadline.signal);
-      delay = run.next(await judgeResponse(response));
+      delay = run.next(await judgeResponse(response, run.client.settings.reuseKeys));
       if (delay === undefined) return response;
       response.body?.cancel().catch(() => {}); // frees the connection
     } catch (error) {
-      delay = run.next(signal?.aborted ? givenUp : noAnswer);
+      delay = run.next(signal?.aborted ? givenUp : deadline.signal?.aborted ? noAnswer : judgeError(error));
       if (delay === undefined) throw error;
     } finally {
       deadline.lift();
@@ -84,9 +84,12 @@ function limit(signal: AbortSignal | null | undefined, timeout: number): { signa
   return { signal: signal ? AbortSignal.any([signal, late.signal]) : late.signal, lift: () => clearTimeout(timer) };
 }
 
-async function judgeResponse(response: Response): Promise<Verdict> {
+async function judgeResponse(response: Response, reuseKeys: boolean): Promise<Verdict> {
   const header = (name: string): string | null => response.headers.get(name);
-  return judge(response.status, header, isProblem(response.status, header) ? await peek(response) : undefined);
+  if (isProblem(response.status, header)) return judge(response.status, header, await peek(response).catch(() => undefined));
+  // If the answer breaks off, the user sees a failure and tries again, so the key must not be forgotten yet.
+  if (reuseKeys && /^application\/([^;]+\+)?json\s*(;|$)/i.test(header('Content-Type') ?? '')) await peek(response);
+  return judge(response.status, header, undefined);
 }
 
 /** Reads the start of a body, and leaves all of it for the caller. */

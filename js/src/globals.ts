@@ -5,10 +5,10 @@ import { keyedXHR } from './xhr.js';
 
 /**
  * Patches the global fetch and XMLHttpRequest, so that existing code sends keys: to the page's own origin and the
- * listed `origins`. It retries only if `attempts` is above 1. Returns a function that undoes the patch.
+ * listed `origins`. It retries only if `maxAttempts` is above 1. Returns a function that undoes the patch.
  */
 export function patchGlobals(options: Options = {}): () => void {
-  const client = new Client(settle(options, { origins: [], attempts: 1 }));
+  const client = new Client(settle(options, { origins: [], maxAttempts: 1 }));
   const undo = [
     replace('fetch', (original) => keyedFetch(original, client)),
     replace('XMLHttpRequest', (original) => keyedXHR(original, client)),

@@ -6,3 +6,8 @@ export function newKey(): string {
   });
   return hex.join('').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 }
+
+/** Tells what a missing value becomes in a header. Taken for a key, it would make all such requests one. */
+export function isNoKey(value: string): boolean {
+  return ['', 'undefined', 'null', 'false'].includes(value);
+}

@@ -9,7 +9,7 @@ export interface Options {
    */
   origins?: readonly string[] | 'all';
   /** How often a request is sent at most. The default is 1 for `patchGlobals`, and otherwise 6. */
-  attempts?: number;
+  maxAttempts?: number;
   /** The longest delay before the first retry, in milliseconds. It doubles each time. The default is 500. */
   firstDelay?: number;
   /** Where that doubling stops, in milliseconds. The default is 10,000. */
@@ -34,7 +34,7 @@ const defaults: Settings = {
   header: 'Idempotency-Key',
   methods: ['POST', 'PATCH'],
   origins: 'all',
-  attempts: 6,
+  maxAttempts: 6,
   firstDelay: 500,
   maxDelay: 10_000,
   maxRetryAfter: 60_000,
@@ -47,13 +47,15 @@ const longestTimer = 2 ** 31 - 1;
 
 /** Fills in and checks options, which may come from plain JavaScript. */
 export function settle(options: Options, own: Options = {}): Settings {
+  demand(typeof options === 'object' && options !== null, 'the options must be an object');
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
   const s: Settings = { ...defaults, ...own, ...Object.fromEntries(given) };
   for (const [name] of given) {
     demand(name in defaults, `there is no option "${name}"; there are ${Object.keys(defaults).join(', ')}`);
   }
   demand(/^[\w!#$%&'*+.^`|~-]+$/.test(s.header), `"${s.header}" is not a header name`);
-  demand(Number.isInteger(s.attempts) && s.attempts >= 1, 'attempts must be a whole number, 1 or more');
+  demand(typeof s.reuseKeys === 'boolean', 'reuseKeys must be true or false');
+  demand(Number.isInteger(s.maxAttempts) && s.maxAttempts >= 1, 'maxAttempts must be a whole number, 1 or more');
   for (const name of ['firstDelay', 'maxDelay', 'maxRetryAfter', 'attemptTimeout'] as const) {
     demand(typeof s[name] === 'number' && s[name] >= 0 && s[name] <= longestTimer, `${name} must be 0 to ${longestTimer} ms`);
   }

@@ -14,6 +14,13 @@ export type HeaderReader = (name: string) => string | null;
 export const noAnswer: Verdict = { retry: true, definite: false, after: 0 };
 export const givenUp: Verdict = { retry: false, definite: false, after: 0 };
 
+/** Judges what was thrown in place of a response. Only Node tells of faults that will not pass. */
+export function judgeError(error: unknown): Verdict {
+  const { name, code, cause } = Object(error);
+  const lasting = /^ERR_INVALID_|CERT|^UNABLE_TO_VERIFY/.test(`${Object(cause).code ?? code}`);
+  return name === 'AbortError' || lasting ? givenUp : noAnswer;
+}
+
 /** The most of a body that is read to judge it. */
 export const maxProblem = 64 * 1024;
 
@@ -32,7 +39,8 @@ export function judge(status: number, header: HeaderReader, body: unknown): Verd
   const inProgress = status === 409 && (problem.type === 'urn:onceward:in-progress' || header('Retry-After') !== null);
   const passing = inProgress || status >= 500 || [408, 425, 429].includes(status);
   const retry = problem.retryable !== false && told !== 'false' && (passing || problem.retryable === true || told === 'true');
-  const mayHaveRun = problem.type === 'urn:onceward:caller-changed';
+  // These say nothing of an earlier attempt.
+  const mayHaveRun = status === 401 || status === 403 || problem.type === 'urn:onceward:caller-changed';
   return { retry, definite: !retry && !passing && !mayHaveRun, after: retryAfter(header) };
 }
 

@@ -1,4 +1,5 @@
-import type { Client, Run } from './client.js';
+import { absolute, type Client, type Run } from './client.js';
+import { isNoKey } from './key.js';
 import type { Outgoing } from './reuse.js';
 import { givenUp, judge, noAnswer, type Verdict } from './rule.js';
 
@@ -12,6 +13,8 @@ interface Flight {
    * The app hears nothing of an attempt that is followed by another.
    */
   phase: 'waiting' | 'sent' | 'failed';
+  /** The app has seen the start of a response, so no other can follow. */
+  heard?: boolean;
   run?: Run;
   resend?: () => void;
   delay?: number | undefined;
@@ -28,7 +31,7 @@ export function keyedXHR(Base: typeof XMLHttpRequest, client: Client): typeof XM
     constructor() {
       super();
       // These come before any listener of the app, so they can hold an event back.
-      for (const type of ['readystatechange', 'loadstart', 'progress', 'load', 'error', 'timeout', 'loadend']) {
+      for (const type of ['readystatechange', 'loadstart', 'progress', 'load', 'error', 'timeout', 'abort', 'loadend']) {
         super.addEventListener(type, (event) => this.#screen(event));
       }
     }
@@ -36,11 +39,14 @@ export function keyedXHR(Base: typeof XMLHttpRequest, client: Client): typeof XM
     override open(...opening: Opening): void {
       this.#giveUp();
       this.#open(opening);
+      opening[1] = absolute(opening[1]);
       this.#opening = opening;
       this.#headers = new Headers();
     }
 
     override setRequestHeader(name: string, value: string): void {
+      // A header cannot be taken back, so a key that is none must not be set.
+      if (client.active && `${name}`.toLowerCase() === client.settings.header.toLowerCase() && isNoKey(`${value}`)) return;
       super.setRequestHeader(name, value);
       this.#headers.append(name, value);
     }
@@ -104,9 +110,10 @@ export function keyedXHR(Base: typeof XMLHttpRequest, client: Client): typeof XM
 
     #screen(event: Event): void {
       const flight = this.#flight;
-      if (!flight?.run) return;
+      if (event.type === 'abort') this.#giveUp(); // the browser's own, as at window.stop()
+      if (!flight?.run || event.type === 'abort') return;
       if (flight.phase === 'sent' && this.readyState === Base.DONE) {
-        flight.delay = flight.run.next(this.#judge());
+        flight.delay = flight.run.next(flight.heard && this.status === 0 ? givenUp : this.#judge());
         if (flight.delay === undefined) {
           this.#flight = undefined;
           return;
@@ -115,6 +122,7 @@ export function keyedXHR(Base: typeof XMLHttpRequest, client: Client): typeof XM
       }
       const again = event.type === 'loadstart' && flight.delay !== undefined;
       if (flight.phase !== 'sent' || again || this.status >= 400) event.stopImmediatePropagation();
+      else flight.heard ||= this.readyState >= Base.HEADERS_RECEIVED;
       if (flight.phase === 'failed' && event.type === 'loadend') flight.resend?.();
     }
 

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { describe, test } from 'node:test';
 import axios from 'axios';
 import { interceptAxios, newKey, patchGlobals, wrapFetch } from '../dist/esm/index.js';
-import { record } from './rig.js';
+import { listen, record } from './rig.js';
 
 const quick = { firstDelay: 1 };
 const status = (code) => (response) => response.writeHead(code).end();
@@ -51,7 +51,7 @@ for (const [door, make] of Object.entries(doors)) {
         if (c.after) assert.equal(server.seen.splice(0).length, 1);
         if (c.after > 1) return;
         const began = performance.now();
-        const got = await make({ ...quick, attempts: 2 })(server.url);
+        const got = await make({ ...quick, maxAttempts: 2 })(server.url);
         assert.deepEqual([got, server.seen.length], [{ status: c.status, body: c.body ?? '' }, c.retry ? 2 : 1]);
         assert.ok(performance.now() - began >= (c.after ?? 0) * 990);
       });
@@ -97,7 +97,20 @@ for (const [door, make] of Object.entries(doors)) {
       assert.deepEqual(await sends({}, { body: Readable.from([Buffer.from('tea')]) }), [true]);
       assert.deepEqual(await sends({}, { method: 'GET' }), [false]);
       assert.deepEqual(await sends({ origins: ['https://api.example.com'] }), [false]);
-      assert.deepEqual(await sends({ methods: 'all', attempts: 2, origins: [server.url] }, { method: 'GET' }), [true, true]);
+      assert.deepEqual(await sends({ methods: 'all', maxAttempts: 2, origins: [server.url] }, { method: 'GET' }), [true, true]);
+    });
+
+    test('a key that is none is replaced', async (t) => {
+      const server = await record(t, status(201));
+      for (const key of [undefined, null, false, '']) await make(quick)(server.url, { headers: { 'Idempotency-Key': key } });
+      assert.deepEqual(
+        server.seen.map((request) => request.key.length),
+        [36, 36, 36, 36],
+      );
+    });
+
+    test('a URL that is none is not tried again', async () => {
+      await assert.rejects(make({ firstDelay: 1e9, maxDelay: 1e9 })('/orders'));
     });
 
     test('an abort ends the wait for a retry', async (t) => {
@@ -111,11 +124,15 @@ for (const [door, make] of Object.entries(doors)) {
     test('an identical request reuses its key until there is a definite answer', async (t) => {
       let answer = (response) => response.destroy();
       const server = await record(t, (response) => answer(response));
-      const send = make({ attempts: 1, reuseKeys: true });
+      const send = make({ maxAttempts: 1, reuseKeys: true });
       const click = (item, headers) =>
         send(server.url, { body: form(item), headers: { traceparent: newKey(), ...headers } }).catch(() => {});
       await click('tea');
       answer = (response) => response.writeHead(500, { 'Stripe-Should-Retry': 'false' }).end();
+      await click('tea');
+      answer = status(401);
+      await click('tea');
+      answer = (response) => response.writeHead(201, { 'Content-Type': 'application/json' }).write('{', () => response.destroy());
       await click('tea');
       answer = status(201);
       await Promise.all([click('tea'), click('tea')]);
@@ -166,11 +183,14 @@ test('layers add one key and one set of retries, and can be undone', async (t) =
   const server = await record(t, status(503));
   const original = fetch;
   const instance = axios.create({ adapter: 'fetch', validateStatus: null });
-  const undo = [patchGlobals({ ...quick, attempts: 3, origins: 'all' }), interceptAxios(instance, { ...quick, attempts: 2 })];
+  const undo = [
+    patchGlobals({ ...quick, maxAttempts: 3, origins: 'all' }),
+    interceptAxios(instance, { ...quick, maxAttempts: 2 }),
+  ];
   const kept = fetch;
   const awaiting = async (...args) => (await kept)(...args);
   for (const send of [
-    () => wrapFetch(awaiting, { ...quick, attempts: 2 })(server.url, { method: 'POST' }),
+    () => wrapFetch(awaiting, { ...quick, maxAttempts: 2 })(server.url, { method: 'POST' }),
     () => instance.post(server.url),
   ]) {
     await send();
@@ -184,11 +204,29 @@ test('layers add one key and one set of retries, and can be undone', async (t) =
 test('a wrong option is named', () => {
   for (const [options, message] of [
     [{ retries: 3 }, /no option "retries"/],
-    [{ attempts: 0 }, /attempts/],
+    [{ maxAttempts: 0 }, /maxAttempts/],
     [{ origins: ['api.example.com'] }, /not an origin/],
+    [{ reuseKeys: 'false' }, /true or false/],
     [{ methods: 'PUT' }, /methods must be a list/],
     [{ maxDelay: Number.NaN }, /maxDelay/],
   ]) {
     assert.throws(() => wrapFetch(fetch, options), message);
   }
+});
+
+test('a URL object counts as it was at the call', async (t) => {
+  const urls = [];
+  const url = new URL((await listen(t, (request, response) => response.end(`${urls.push(request.url)}`))).url);
+  const send = wrapFetch(fetch);
+  await Promise.all(['/a', '/b'].map((pathname) => send(Object.assign(url, { pathname }), { method: 'POST' })));
+  assert.deepEqual(urls.sort(), ['/a', '/b']);
+});
+
+test('axios does not retry a whole answer that it rejects itself', async (t) => {
+  const server = await record(t, (response) => response.end('long enough'));
+  const instance = axios.create({ proxy: false });
+  interceptAxios(instance, quick);
+  for (const config of [{ validateStatus: () => false }, { maxContentLength: 1 }])
+    await assert.rejects(instance.post(server.url, '', config));
+  assert.equal(server.seen.length, 2);
 });

@@ -27,7 +27,7 @@ test('the tarball works in an empty project, by import and by require, with its 
     import type { AxiosInstance } from '${join(root, 'node_modules/axios/index.js')}' with { 'resolution-mode': 'import' };
     export const undo = (axios: AxiosInstance, options: Options) => interceptAxios(axios, options);
     // @ts-expect-error
-    export const wrong: Options = { attempts: 'many' };`;
+    export const wrong: Options = { maxAttempts: 'many' };`;
   write('a.mts', typed);
   write('b.cts', typed);
   await run(join(root, 'node_modules/.bin/tsc'), '--strict', '--noEmit', '--module', 'node16', 'a.mts', 'b.cts');

@@ -61,7 +61,7 @@ async function open(t, browser, shop) {
 }
 
 async function placeOrders(door) {
-  const options = { firstDelay: 1, attempts: 6 };
+  const options = { firstDelay: 1, maxAttempts: 6 };
   const instance = axios.create();
   if (door.includes('patch')) onceward.patchGlobals(options);
   if (door.includes('interceptor')) onceward.interceptAxios(instance, options);
@@ -100,7 +100,7 @@ test('behind the proxy', async (t) => {
 
   await t.test('a timeout and then "in progress" end with the result', async (t) => {
     const shop = await startShop(t, program, 0, '--wait=0');
-    const send = wrapFetch(fetch, { attemptTimeout: 300, firstDelay: 1, attempts: 20 });
+    const send = wrapFetch(fetch, { attemptTimeout: 300, firstDelay: 1, maxAttempts: 20 });
     const response = await send(`${shop.url}/orders?takes=1000`, { method: 'POST', body: new URLSearchParams('item=tea') });
     assert.deepEqual([response.status, response.headers.get('Idempotent-Replayed'), shop.orders], [201, 'true', ['tea']]);
   });
@@ -126,11 +126,11 @@ test('behind the proxy', async (t) => {
   await t.test('an XMLHttpRequest hears only of its last attempt', async (t) => {
     const shop = await startShop(t, program, 0, '--wait=0');
     const got = await (await open(t, browser, shop)).evaluate(async () => {
-      let undo = onceward.patchGlobals({ firstDelay: 1, attempts: 20 });
+      let undo = onceward.patchGlobals({ firstDelay: 1, maxAttempts: 20 });
       const slow = await viaXHR('/orders?takes=1000', '{"item":"tea"}', (xhr) => Object.assign(xhr, { timeout: 300 }));
       const replayed = await viaXHR('/orders?status=500', '{"item":"milk"}');
       undo();
-      undo = onceward.patchGlobals({ firstDelay: 1e9, maxDelay: 1e9, attempts: 2 });
+      undo = onceward.patchGlobals({ firstDelay: 1e9, maxDelay: 1e9, maxAttempts: 2 });
       const aborted = await viaXHR('/orders?status=429', '{"item":"gin"}', (xhr) => setTimeout(() => xhr.abort(), 500));
       return [slow, replayed, aborted.events.split(' ').at(-1)];
     });
@@ -138,6 +138,25 @@ test('behind the proxy', async (t) => {
     assert.deepEqual(got, [{ status: 201, events }, { status: 500, events }, 'abort']);
     assert.deepEqual(shop.orders.slice(0, 2), ['tea', 'milk']);
     assert.equal([...shop.sent.values()][1].length, 2);
+  });
+
+  await t.test('a retry keeps its URL when the page moves on, and ends when the page is stopped', async (t) => {
+    const shop = await startShop(t, program, 1);
+    const got = await (await open(t, browser, shop)).evaluate(async () => {
+      onceward.patchGlobals({ firstDelay: 1, maxAttempts: 6 });
+      const both = (url) => [
+        viaXHR(url, '{}'),
+        fetch(url, { method: 'POST', body: new URLSearchParams('item=tea') }).catch((e) => e),
+      ];
+      const moved = both('orders');
+      history.pushState(null, '', '/elsewhere/');
+      const statuses = (await Promise.all(moved)).map((answer) => answer.status);
+      const stopped = viaXHR('/orders?takes=5000', '{}', (xhr) =>
+        xhr.addEventListener('loadstart', () => setTimeout(() => stop())),
+      );
+      return [...statuses, (await stopped).events];
+    });
+    assert.deepEqual(got, [201, 201, 'loadstart abort']);
   });
 
   await t.test('a double click makes one order', async (t) => {
