@@ -85,6 +85,15 @@ func (e *RefusedError) Error() string {
 	return s
 }
 
+// Code names the reason in a form that suits a metric's label: in-progress, in-doubt,
+// mismatch, unavailable, damaged, shutdown or result-not-kept.
+func (e *RefusedError) Code() string { return reasonCodes[e.Reason] }
+
+var reasonCodes = map[error]string{
+	ErrInProgress: "in-progress", ErrInDoubt: "in-doubt", ErrMismatch: "mismatch", ErrUnavailable: "unavailable",
+	ErrDamaged: "damaged", ErrShutdown: "shutdown", ErrResultNotKept: "result-not-kept",
+}
+
 // Is reports whether target is the reason.
 func (e *RefusedError) Is(target error) bool { return target == e.Reason }
 

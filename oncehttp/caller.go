@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"net/http"
 
+	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/oncehttp/internal/fingerprint"
 )
@@ -47,6 +48,10 @@ func credentialDigest(h http.Header, clientKey string) [sha256.Size]byte {
 	return sha256.Sum256(b)
 }
 
-func sameRequest(a, b []byte) bool {
-	return len(a) >= requestDigestSize && bytes.HasPrefix(b, a[:requestDigestSize])
+// mismatch tells in which half two fingerprints differ.
+func mismatch(a, b []byte) problem.Problem {
+	if len(a) >= requestDigestSize && bytes.HasPrefix(b, a[:requestDigestSize]) {
+		return problem.CallerChanged
+	}
+	return problem.KeyReused
 }

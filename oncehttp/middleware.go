@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
 )
 
@@ -41,12 +41,12 @@ func Middleware(g *onceward.Guard, opts ...Option) (func(http.Handler) http.Hand
 	var hooks []*route
 	for _, h := range c.webhooks {
 		r := newRoute(h.name(c.name), h.terms)
-		r.prefix, r.source = cleanPath(h.prefix), &h.source
+		r.prefix, r.source = prefix.Clean(h.prefix), &h.source
 		hooks = append(hooks, r)
 	}
 	slices.SortFunc(hooks, func(a, b *route) int { return len(b.prefix) - len(a.prefix) })
-	for i, prefix := range c.skip {
-		c.skip[i] = cleanPath(prefix)
+	for i, skipped := range c.skip {
+		c.skip[i] = prefix.Clean(skipped)
 	}
 	return func(next http.Handler) http.Handler {
 		return &handler{config: &c, guard: g, next: next, keyed: keyed, hooks: hooks}
@@ -102,11 +102,11 @@ func (h *handler) route(r *http.Request) *route {
 		return nil
 	}
 	if len(h.skip)+len(h.hooks) > 0 {
-		p := cleanPath(r.URL.Path)
-		if slices.ContainsFunc(h.skip, func(prefix string) bool { return under(p, prefix) }) {
+		p := prefix.Clean(r.URL.Path)
+		if slices.ContainsFunc(h.skip, func(skipped string) bool { return prefix.Covers(skipped, p) }) {
 			return nil
 		}
-		if i := slices.IndexFunc(h.hooks, func(hook *route) bool { return under(p, hook.prefix) }); i >= 0 {
+		if i := slices.IndexFunc(h.hooks, func(hook *route) bool { return prefix.Covers(hook.prefix, p) }); i >= 0 {
 			return h.hooks[i]
 		}
 	}
@@ -114,13 +114,6 @@ func (h *handler) route(r *http.Request) *route {
 		return nil
 	}
 	return h.keyed
-}
-
-func cleanPath(p string) string { return path.Clean("/" + p) }
-
-func under(p, prefix string) bool {
-	rest, ok := strings.CutPrefix(p, prefix)
-	return ok && (rest == "" || rest[0] == '/' || prefix == "/")
 }
 
 // An exchange is one guarded request.
@@ -157,7 +150,28 @@ func (x *exchange) serveKeyed() {
 		x.refuse(problem.Misconfigured)
 		return
 	}
-	x.serve(x.identify(x.r, x.clientKey, meaning))
+	key, digests := x.identify(x.r, x.clientKey, meaning)
+	if gate := admit.From(x.r.Context()); gate != nil {
+		x.serveThrough(gate, key, digests)
+	} else {
+		x.serve(key, digests)
+	}
+}
+
+func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
+	defer func() { gate.Ended(x.outcome, x.status) }()
+	decision := gate.Admit(x.w, x.r, admit.Request{
+		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.body,
+		Mismatch: func(other []byte) problem.Problem { return mismatch(other, digests) },
+	})
+	switch {
+	case decision.Outcome != "":
+		x.outcome, x.status = decision.Outcome, decision.Status
+	case decision.NoWait:
+		x.serve(key, digests, onceward.Wait(0))
+	default:
+		x.serve(key, digests)
+	}
 }
 
 func (x *exchange) serveWebhook() {
@@ -178,7 +192,7 @@ func (x *exchange) serveWebhook() {
 	}
 }
 
-func (x *exchange) serve(key string, digests []byte) {
+func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption) {
 	ctx := x.r.Context()
 	if outer := onceward.CallFrom(ctx); outer != nil && outer.Name() == x.route.name && outer.Key() == key {
 		if x.inTx && outer.Tx() == nil {
@@ -192,7 +206,7 @@ func (x *exchange) serve(key string, digests []byte) {
 		x.next.ServeHTTP(x.w, x.request(ctx))
 		return
 	}
-	opts := append(make([]onceward.CallOption, 0, 8), x.route.options...)
+	opts := append(append(make([]onceward.CallOption, 0, 8), x.route.options...), more...)
 	if x.inTx {
 		opts = append(opts, onceward.InTx())
 	}
@@ -217,10 +231,7 @@ func (x *exchange) explain(err error, digests []byte) problem.Problem {
 	//nolint:errorlint // the reason is a bare sentinel; its cause must not match
 	switch refusal.Reason {
 	case onceward.ErrMismatch:
-		if sameRequest(refusal.Fingerprint, digests) {
-			return problem.CallerChanged
-		}
-		return problem.KeyReused
+		return mismatch(refusal.Fingerprint, digests)
 	case onceward.ErrInProgress:
 		return problem.InProgress
 	case onceward.ErrInDoubt:

@@ -80,7 +80,7 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 		call.Doubt("the response was marked as in doubt")
 		x.outcome = string(onceward.KindInDoubt)
 	case mark == markedInDoubt:
-		x.doubt(ctx, call, rec, "the response was marked as in doubt")
+		x.doubt(ctx, call, rec, "it was sent on, and no answer came")
 		return
 	case interrupted:
 		x.doubt(ctx, call, rec, "the handler was interrupted")

@@ -159,9 +159,9 @@ func TestWhatTheCallerDecides(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := servePipes(t, unavailable)
 			var req *http.Request
-			_, _, _ = order(oncehttp.WithKey(t.Context(), "ctx"), &oncehttp.Transport{Base: s, MaxAttempts: 2}, tc.change, func(r *http.Request) { req = r })
-			if seen := s.take(); !slices.Equal(seen, tc.want) || req.Header.Get("Idempotency-Key") == "ctx" {
-				t.Errorf("%s: sent %q, and left the caller %v", name, seen, req.Header)
+			_, _, err := order(oncehttp.WithKey(t.Context(), "ctx"), &oncehttp.Transport{Base: s, MaxAttempts: 2}, tc.change, func(r *http.Request) { req = r })
+			if seen := s.take(); !slices.Equal(seen, tc.want) || (err != nil) != (tc.want == nil) || req.Header.Get("Idempotency-Key") == "ctx" {
+				t.Errorf("%s: sent %q, got %v, and left the caller %v", name, seen, err, req.Header)
 			}
 		})
 	}

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/prefix"
 )
 
 // Webhook guards deliveries under a path prefix by their id, for senders that
@@ -52,7 +53,7 @@ type webhook struct {
 	source Source
 }
 
-func (h *webhook) name(middleware string) string { return middleware + ":" + cleanPath(h.prefix) }
+func (h *webhook) name(middleware string) string { return middleware + ":" + prefix.Clean(h.prefix) }
 
 func checkWebhooks(middleware string, hooks []webhook) error {
 	seen := map[string]bool{}

@@ -29,3 +29,9 @@ func freePorts(tb testing.TB, n int) []string {
 	}
 	return ports
 }
+
+// FreeAddr returns a loopback address on which a test can start and stop a server of its own.
+func FreeAddr(tb testing.TB) string {
+	tb.Helper()
+	return loopback + ":" + freePorts(tb, 1)[0]
+}

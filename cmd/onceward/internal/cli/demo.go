@@ -28,6 +28,6 @@ The exit code is 1 if an order was doubled or lost behind the proxy.`,
 			return demo.Serve(cmd.Context(), cmd.OutOrStdout(), os.Args[0])
 		},
 	}
-	cmd.Flags().BoolVar(&serve, "serve", false, "then stay up, and print a curl command to try")
+	cmd.Flags().BoolVar(&serve, "serve", false, "then stay up, with live traffic in the console and a curl command to try")
 	return cmd
 }

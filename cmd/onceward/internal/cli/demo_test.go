@@ -50,7 +50,7 @@ func TestDemoServesWhatItPrintsAndLeavesNothingBehind(t *testing.T) {
 			t.Errorf("got %v %s, %v", resp.Header, answer, err)
 		}
 	}
-	(&shop{t: t, url: store}).lists(key)
+	(&shop{t: t, url: store}).lists(key, "--prefix", "my")
 
 	interrupt()
 	if code := <-exited; code != exitOK {

@@ -24,8 +24,16 @@ func addKeyFileFlag(flags *pflag.FlagSet) {
 	flags.String(keyFileFlag, "", "`FILE` of keys for stored results, one on each line; the first encrypts (or set "+keysVariable+")")
 }
 
-// encryption returns the Guard's option for the keys that cmd was given, if any.
-func encryption(cmd *cobra.Command) ([]onceward.Option, error) {
+// encryption returns the Guard's option for the keys, if there are any.
+func encryption(keys [][]byte) []onceward.Option {
+	if keys == nil {
+		return nil
+	}
+	return []onceward.Option{onceward.Encrypt(keys...)}
+}
+
+// encryptionKeys returns those that cmd was given.
+func encryptionKeys(cmd *cobra.Command) ([][]byte, error) {
 	var keys [][]byte
 	var err error
 	source := keysVariable
@@ -50,7 +58,7 @@ func encryption(cmd *cobra.Command) ([]onceward.Option, error) {
 	if err != nil {
 		return nil, usageError("%s: %w", source, err)
 	}
-	return []onceward.Option{onceward.Encrypt(keys...)}, nil
+	return keys, nil
 }
 
 func readKeyFile(path string) ([][]byte, error) {

@@ -112,12 +112,12 @@ func (o *keysOptions) run(cmd *cobra.Command, args []string, fn func(*onceward.G
 	if o.scope != "" {
 		o.filter.Caller = keys.CallerOf(o.scope)
 	}
-	options, err := encryption(cmd)
+	secrets, err := encryptionKeys(cmd)
 	if err != nil {
 		return err
 	}
 	return o.withStore(cmd, false, func(store onceward.Store) error {
-		g, err := onceward.New(store, append(options, onceward.Logger(nil), onceward.StoreTimeout(keysStoreTimeout))...)
+		g, err := onceward.New(store, append(encryption(secrets), onceward.Logger(nil), onceward.StoreTimeout(keysStoreTimeout))...)
 		if err != nil {
 			return err
 		}

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/store/memstore"
 )
@@ -28,6 +30,9 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
   # Insist on keys, and give each API key its own
   onceward proxy --upstream http://127.0.0.1:3000 --require-key --scope-header X-Api-Key
 
+  # Keep taking orders while the API is down, and watch in a console
+  onceward proxy --upstream http://127.0.0.1:3000 --journal deferred --defer /orders --admin 127.0.0.1:9090
+
   # Pass on each webhook delivery until it gets a 2xx, and never after
   onceward proxy --upstream http://127.0.0.1:3000 \
     --webhook /hooks/stripe=json:id --webhook /hooks/github=header:X-GitHub-Delivery`,
@@ -40,7 +45,7 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
 
 func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	ctx, log := cmd.Context(), flags.logger(cmd.ErrOrStderr())
-	if flags.encryption, err = encryption(cmd); err != nil {
+	if flags.keys, err = encryptionKeys(cmd); err != nil {
 		return err
 	}
 
@@ -55,14 +60,40 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	}
 	defer func() { _ = ln.Close() }() // Serve closes it too
 
+	console, err := flags.listenAdmin(ctx)
+	if err != nil {
+		return err
+	}
+	if console != nil {
+		defer func() { _ = console.listener.Close() }()
+	}
 	return withStore(cmd, flags.store, true, log, func(store onceward.Store) error {
-		g, handler, err := flags.build(store, log)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "listening on http://%s\n", ln.Addr()); err != nil {
-			return err
-		}
-		return proxy.Serve(ctx, ln, g, handler, flags.drainLimit())
+		return flags.serve(cmd, store, log, ln, console)
 	})
+}
+
+// serve takes a console that is nil without --admin.
+func (f *proxyFlags) serve(cmd *cobra.Command, store onceward.Store, log *slog.Logger, ln net.Listener, console *console) error {
+	ctx, addresses := cmd.Context(), fmt.Sprintf("listening on http://%s\n", ln.Addr())
+	var observers []onceward.Option
+	if console != nil {
+		observers = append(observers, onceward.Observe(console.Meter.Observe))
+	}
+	g, handler, err := f.build(store, log, observers...)
+	if err != nil {
+		return err
+	}
+	var queue *deferral.Queue
+	if f.journal != "" {
+		if queue, err = f.openQueue(ctx, g, handler); err != nil {
+			return err
+		}
+		handler = queue
+	}
+	if console != nil {
+		defer console.start(ctx, g, queue)()
+		addresses += fmt.Sprintf("console on http://%s\n", console.listener.Addr())
+	}
+	fmt.Fprint(cmd.OutOrStdout(), addresses)
+	return proxy.Serve(ctx, ln, g, handler, f.drainLimit())
 }

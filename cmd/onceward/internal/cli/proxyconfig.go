@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,7 +23,7 @@ import (
 const withRetryAfter = "+retry-after"
 
 // build makes the proxy that the flags describe.
-func (f *proxyFlags) build(store onceward.Store, log *slog.Logger) (*onceward.Guard, http.Handler, error) {
+func (f *proxyFlags) build(store onceward.Store, log *slog.Logger, more ...onceward.Option) (*onceward.Guard, http.Handler, error) {
 	if err := f.check(); err != nil {
 		return nil, nil, err
 	}
@@ -40,7 +41,7 @@ func (f *proxyFlags) build(store onceward.Store, log *slog.Logger) (*onceward.Gu
 	if f.failOpen {
 		guardOptions = append(guardOptions, onceward.FailOpen())
 	}
-	g, err := onceward.New(store, append(guardOptions, f.encryption...)...)
+	g, err := onceward.New(store, slices.Concat(guardOptions, encryption(f.keys), more)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,14 +54,12 @@ func (f *proxyFlags) build(store onceward.Store, log *slog.Logger) (*onceward.Gu
 
 // check finds the mistakes that the Guard and the middleware cannot.
 func (f *proxyFlags) check() error {
-	_, port, splitErr := net.SplitHostPort(f.listen)
-	_, portErr := strconv.ParseUint(port, 10, 16)
 	// Headers and cookies have one rule for their names.
 	scope := http.Cookie{Name: cmp.Or(f.scopeHeader, f.scopeCookie)} //nolint:gosec // never sent
 	switch {
 	case f.upstream == "":
 		return errors.New("--upstream is required: the URL of the API to guard, such as http://127.0.0.1:3000")
-	case splitErr != nil || portErr != nil:
+	case !isAddress(f.listen):
 		return fmt.Errorf("--listen %q: want HOST:PORT, such as 127.0.0.1:8080 or :8080", f.listen)
 	case f.scopeHeader != "" && f.scopeCookie != "":
 		return errors.New("give --scope-header or --scope-cookie, not both")
@@ -69,7 +68,13 @@ func (f *proxyFlags) check() error {
 	case f.upstreamIdle.Duration == 0:
 		return errors.New("--upstream-idle must be above zero")
 	}
-	return nil
+	return cmp.Or(f.checkDeferral(), f.checkAdmin())
+}
+
+func isAddress(address string) bool {
+	_, port, splitErr := net.SplitHostPort(address)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return splitErr == nil && portErr == nil
 }
 
 func (f *proxyFlags) httpOptions(log *slog.Logger) ([]oncehttp.Option, error) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 )
 
@@ -18,7 +17,7 @@ type proxyFlags struct {
 
 	lease, storeTimeout durationFlag
 	failOpen            bool
-	encryption          []onceward.Option
+	keys                [][]byte
 
 	keyed, webhook           termFlags
 	name, header             string
@@ -28,6 +27,13 @@ type proxyFlags struct {
 	requireKey, keepCookies  bool
 	maxBody, maxResponse     sizeFlag
 	timeout, bodyTimeout     durationFlag
+
+	journal    string
+	deferred   []string
+	maxBacklog sizeFlag
+
+	admin, adminTokenFile string
+	adminHosts            []string
 
 	logFormat, logLevel choiceFlag
 }
@@ -51,7 +57,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 		// This fails only for a flag that does not exist.
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
-	f.maxBody, f.maxResponse = 10<<20, 8<<20
+	f.maxBody, f.maxResponse, f.maxBacklog = 10<<20, 8<<20, 4<<30
 
 	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the API to guard (required)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on; port 0 picks a free one")
@@ -84,6 +90,14 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	duration(&f.webhook.wait, "webhook-wait", 10*time.Second, "--wait for webhooks")
 	choice(&f.webhook.onDoubt, "webhook-on-doubt", "rerun", "--on-doubt for webhooks", "hold", "rerun")
 	duration(&f.webhook.expireDoubt, "webhook-expire-doubt", 0, "--expire-doubt for webhooks")
+
+	flags.StringVar(&f.journal, "journal", "", "`FOLDER` in which deferred requests wait")
+	flags.StringSliceVar(&f.deferred, "defer", nil, "path `PREFIX` whose keyed requests get 202 while the upstream is down, and are delivered later (repeatable)")
+	flags.Var(&f.maxBacklog, "max-backlog", "room for deferred requests; past it they get 503")
+
+	flags.StringVar(&f.admin, "admin", "", "`ADDRESS` for health, metrics and the console; it needs a token except on loopback")
+	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "`FILE` with the token for metrics and the console (or set "+tokenVariable+")")
+	flags.StringSliceVar(&f.adminHosts, "admin-host", nil, "host `NAME` by which --admin is reached (repeatable)")
 
 	duration(&f.storeTimeout, "store-timeout", 5*time.Second, "limit of each store operation")
 	flags.BoolVar(&f.failOpen, "fail-open", false, "forward unguarded while the store is down, so that a retry can run twice")

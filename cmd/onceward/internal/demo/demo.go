@@ -31,9 +31,11 @@ func play(ctx context.Context, guarded bool) (r round, err error) {
 		}
 		target := api
 		if guarded {
-			if target, _, err = s.startProxy(ctx, api); err != nil {
+			front, err := s.startProxy(ctx, api)
+			if err != nil {
 				return err
 			}
+			target = front.url
 		}
 		link, err := s.startHandler(newLossyLink(target))
 		if err != nil {
@@ -49,11 +51,11 @@ func play(ctx context.Context, guarded bool) (r round, err error) {
 // try on it. program is how the user starts this program.
 func Serve(ctx context.Context, w io.Writer, program string) error {
 	return withStage(func(s *stage) error {
-		api, err := s.startHandler(newOrdersAPI())
+		api, err := s.startHandler(withPayments(newOrdersAPI()))
 		if err != nil {
 			return err
 		}
-		front, file, err := s.startProxy(ctx, api)
+		front, err := s.startProxy(ctx, api)
 		if err != nil {
 			return err
 		}
@@ -68,10 +70,12 @@ See the API's orders, and the keys that the proxy remembers:
   curl %[1]s/orders
   %[2]s keys list --store "sqlite:%[3]s"
 
+Watch live traffic, and settle what goes wrong, in the console: %[4]s
+
 Ctrl-C stops the demo and removes its files.
-`, front, program, file)
+`, front.url, program, front.file, front.console)
 		if err == nil {
-			<-ctx.Done()
+			sendTraffic(ctx, front.url)
 		}
 		return err
 	})

@@ -12,11 +12,17 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/admin"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
+	"github.com/onceward/onceward/oncehttp"
 	"github.com/onceward/onceward/store/sqlitestore"
 )
 
-const patience = 10 * time.Second
+const (
+	patience = 10 * time.Second
+	ttl      = time.Hour // so that a demo that is left running stays small
+)
 
 // A stage owns the servers and files of one demo.
 type stage struct{ undo []func() error }
@@ -58,27 +64,47 @@ func (s *stage) startHandler(h http.Handler) (*url.URL, error) {
 	})
 }
 
-// startProxy runs the real proxy on a new SQLite file.
-func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (front *url.URL, file string, err error) {
+// A front is a running proxy.
+type front struct {
+	url, console *url.URL
+	file         string
+}
+
+// startProxy runs the real proxy on a new SQLite file, with a journal and a console.
+func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (f front, err error) {
 	dir, err := os.MkdirTemp("", "onceward-demo-")
 	if err != nil {
-		return nil, "", err
+		return f, err
 	}
 	s.undo = append(s.undo, func() error { return os.RemoveAll(dir) })
-	file = filepath.Join(dir, "keys.db")
-	store, err := sqlitestore.Open(ctx, file)
+	f.file = filepath.Join(dir, "keys.db")
+	store, err := sqlitestore.Open(ctx, f.file)
 	if err != nil {
-		return nil, "", err
+		return f, err
 	}
 	s.undo = append(s.undo, store.Close)
-	g, err := onceward.New(store, onceward.Logger(nil))
+	meter := admin.NewMeter()
+	g, err := onceward.New(store, onceward.Logger(nil), onceward.Observe(meter.Observe))
 	if err != nil {
-		return nil, "", err
+		return f, err
 	}
-	h, err := proxy.New(g, proxy.Config{Upstream: upstream})
+	h, err := proxy.New(g, proxy.Config{Upstream: upstream, Options: []oncehttp.Option{oncehttp.TTL(ttl)}})
 	if err != nil {
-		return nil, "", err
+		return f, err
 	}
-	front, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, h, patience) })
-	return front, file, err
+	queue, err := deferral.Open(ctx, g, h, deferral.Config{
+		Dir: filepath.Join(dir, "journal"), Prefixes: []string{"/refunds"}, Upstream: upstream, TTL: ttl,
+	})
+	if err != nil {
+		return f, err
+	}
+	s.undo = append(s.undo, func() error { return queue.Shutdown(context.Background()) })
+	f.url, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, queue, patience) })
+	if err != nil {
+		return f, err
+	}
+	f.console, err = s.start(func(ctx context.Context, ln net.Listener) error {
+		return admin.Serve(ctx, ln, admin.Config{Guard: g, Meter: meter, Queue: queue})
+	})
+	return f, err
 }

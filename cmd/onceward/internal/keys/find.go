@@ -40,6 +40,12 @@ func (f Filter) matches(r Record) bool {
 		strings.HasPrefix(r.ClientKey, f.Prefix) && r.Age >= f.OlderThan
 }
 
+// Get returns the record that is stored under a name and key.
+func Get(ctx context.Context, g *onceward.Guard, name, key string) (Record, error) {
+	e, err := g.Get(ctx, name, key)
+	return newRecord(e), err
+}
+
 // List yields the records that match f, and stops after an error. It holds one
 // page of the store in memory.
 func List(ctx context.Context, g *onceward.Guard, f Filter) iter.Seq2[Record, error] {

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/problem"
 )
 
 // exposed are the headers by which clients decide whether to retry.
-const exposed = "Idempotent-Replayed, Retry-After, Stripe-Should-Retry, Date, " + problem.Header
+const exposed = "Idempotent-Replayed, Retry-After, Stripe-Should-Retry, Date, " + problem.Header + ", " + deferral.Header
 
 // A corsPolicy lets pages of some origins use keys, and read the proxy's own
 // answers. Whether they can reach the upstream's is still for the upstream to say.
@@ -57,8 +58,8 @@ func (p *corsPolicy) wrap(w http.ResponseWriter, r *http.Request) http.ResponseW
 // writes to it calls WriteHeader.
 type corsWriter struct {
 	http.ResponseWriter
-	policy    *corsPolicy
-	origin    string
+	policy  *corsPolicy
+	origin  string
 	request *http.Request
 }
 
@@ -67,7 +68,7 @@ func (w *corsWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w *corsWriter) WriteHeader(status int) {
 	h, method := w.Header(), w.request.Header.Get("Access-Control-Request-Method")
 	preflight := w.request.Method == http.MethodOptions && method != ""
-	if h.Get(problem.Header) != "" { // no cache keeps these, so they need no Vary
+	if h.Get(problem.Header) != "" || h.Get(deferral.Header) != "" { // no cache keeps these, so they need no Vary
 		h.Set("Access-Control-Allow-Origin", w.origin)
 		if w.origin != "*" {
 			h.Set("Access-Control-Allow-Credentials", "true")

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/oncehttp"
 )
@@ -74,6 +75,9 @@ func tripOf(ctx context.Context) *trip {
 }
 
 func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !deferral.MaySend(r.Context()) {
+		return
+	}
 	// Given a context that cannot be cancelled, ReverseProxy would watch the
 	// client's connection in its place.
 	ctx, cancel := context.WithCancel(r.Context())
@@ -105,6 +109,7 @@ func (f *forwarder) answered(res *http.Response) error {
 	}
 	res.Header.Del(outcomeHeader)
 	res.Header.Del(problem.Header)
+	res.Header.Del(deferral.Header)
 	if !isGuarded(ctx) {
 		cutOnDrain(ctx, tripOf(ctx).cancel)
 	}
@@ -126,7 +131,9 @@ func (f *forwarder) failed(w http.ResponseWriter, r *http.Request, err error) {
 		oncehttp.MarkInDoubt(ctx) // the middleware answers, as it knows whether a retry can help
 	case guarded:
 		oncehttp.MarkNotDone(ctx)
-		problem.UpstreamUnreachable.Write(w)
+		if !deferral.Divert(ctx, w) {
+			problem.UpstreamUnreachable.Write(w)
+		}
 	case sent:
 		unguardedUnanswered(r.Method).Write(w)
 	default:

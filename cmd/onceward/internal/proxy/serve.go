@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 )
 
 const (
@@ -21,9 +22,10 @@ const (
 	streamGrace = 2 * time.Second
 )
 
-// Serve serves h, a handler from [New], until ctx ends. It then closes ln, waits
-// up to drain for running requests to finish and be stored, and shuts g down. It
-// returns nil unless ln failed or a guarded request was cut short.
+// Serve serves h, a handler from [New] or a Queue in front of one, until ctx ends.
+// It then closes ln, waits up to drain for running requests and deliveries to finish
+// and be stored, and shuts g down. It returns nil unless ln failed or a guarded
+// request was cut short.
 func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handler, drain time.Duration) error {
 	draining, startDrain := context.WithCancel(ctx)
 	defer startDrain()
@@ -58,6 +60,9 @@ func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handl
 	err := <-served
 	if errors.Is(err, http.ErrServerClosed) {
 		err = nil
+	}
+	if queue, ok := h.(*deferral.Queue); ok {
+		err = errors.Join(err, queue.Shutdown(limit))
 	}
 	return errors.Join(err, g.Shutdown(limit))
 }

@@ -1,0 +1,111 @@
+package admin
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/store/memstore"
+)
+
+const token = "sixteen-letters!"
+
+type client func(method, path string, header ...string) (int, string)
+
+func start(t *testing.T, c Config) (*onceward.Guard, client) {
+	t.Helper()
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.Meter = NewMeter()
+	c.Guard, _ = onceward.New(memstore.New(), onceward.Logger(nil), onceward.Observe(c.Meter.Observe))
+	served := make(chan error)
+	go func() { served <- Serve(t.Context(), ln, c) }()
+	t.Cleanup(func() {
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
+	return c.Guard, func(method, path string, header ...string) (int, string) {
+		req, _ := http.NewRequestWithContext(t.Context(), method, "http://"+ln.Addr().String()+path, strings.NewReader("{}"))
+		for i := 0; i < len(header); i += 2 {
+			req.Header.Set(header[i], header[i+1])
+		}
+		req.Host = req.Header.Get("Host")
+		res, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer res.Body.Close()
+		body, _ := io.ReadAll(res.Body)
+		return res.StatusCode, string(body)
+	}
+}
+
+func TestWhoIsLetIn(t *testing.T) {
+	_, open := start(t, Config{})
+	_, locked := start(t, Config{Access: Access{Token: token, Hosts: []string{"Ops.test"}}})
+	for name, tc := range map[string]struct {
+		to           client
+		method, path string
+		header       []string
+		want         int
+	}{
+		"loopback needs no token":  {open, "GET", "/api/status", nil, 200},
+		"localhost":                {open, "GET", "/api/status", []string{"Host", "localhost:1"}, 200},
+		"a foreign name":           {open, "GET", "/api/status", []string{"Host", "other.test"}, 403},
+		"a foreign address":        {open, "GET", "/", []string{"Host", "192.0.2.1"}, 403},
+		"a read from another site": {open, "GET", "/api/status", []string{"Sec-Fetch-Site", "same-site"}, 403},
+		"a post from another site": {open, "POST", "/api/discard", []string{"Origin", "http://other.test"}, 403},
+		"a link from another site": {open, "GET", "/", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
+		"an action by GET":         {open, "GET", "/api/discard", nil, 405},
+		"no token":                 {locked, "GET", "/metrics", nil, 401},
+		"a wrong token":            {locked, "POST", "/api/retry", []string{"Authorization", "Bearer x" + token}, 401},
+		"the token, by a name":     {locked, "GET", "/metrics", []string{"Authorization", "Bearer " + token, "Host", "ops.test:9"}, 200},
+		"health":                   {locked, "GET", "/healthz", nil, 200},
+		"readiness":                {locked, "GET", "/readyz", nil, 200},
+	} {
+		if got, body := tc.to(tc.method, tc.path, tc.header...); got != tc.want {
+			t.Errorf("%s: got %d %s", name, got, body)
+		}
+	}
+}
+
+func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
+	everywhere := &net.TCPAddr{Port: 9090}
+	if (Access{}).Check(everywhere) == nil || (Access{Token: "short"}).Check(everywhere) == nil || (Access{Token: token}).Check(everywhere) != nil {
+		t.Error("the token is not demanded, or not accepted")
+	}
+}
+
+func TestAStoppingProxyIsNotReady(t *testing.T) {
+	stopping := make(chan struct{})
+	close(stopping)
+	_, get := start(t, Config{Stopping: stopping})
+	if got, _ := get("GET", "/readyz"); got != http.StatusServiceUnavailable {
+		t.Errorf("got %d", got)
+	}
+}
+
+func TestMetricsCountCallsAndNameNoKey(t *testing.T) {
+	g, get := start(t, Config{})
+	for key, err := range map[string]error{"secret-1": nil, "secret-2": context.DeadlineExceeded} {
+		for range 3 {
+			_, _ = onceward.Do(t.Context(), g, "http:/secret", key, func(context.Context) (int, error) { return 1, err })
+		}
+	}
+	_, metrics := get("GET", "/metrics")
+	for _, want := range []string{
+		`onceward_calls_total{outcome="ran"} 1`, `onceward_calls_total{outcome="replayed"} 2`, `onceward_calls_total{outcome="in-doubt"} 1`,
+		`onceward_refusals_total{reason="in-doubt"} 2`, `onceward_call_duration_seconds_count{outcome="ran"} 1`, "onceward_keys_in_doubt 1",
+	} {
+		if !strings.Contains(metrics, want+"\n") || strings.Contains(metrics, "secret") {
+			t.Fatalf("want %s in:\n%s", want, metrics)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/onceward/onceward"
+)
+
+// The chart has a sample for each step.
+const (
+	step    = 2 * time.Second
+	samples = 90
+)
+
+var charted = [...]onceward.Kind{onceward.KindRan, onceward.KindReplayed, onceward.KindRefused}
+
+type counts = [len(charted)]int64
+
+// A Meter counts what a Guard does.
+type Meter struct {
+	calls, refusals, events *prometheus.CounterVec
+	durations               *prometheus.HistogramVec
+	totals                  [len(charted)]atomic.Int64
+
+	mu      sync.Mutex
+	history []counts // of each step, oldest first; under mu
+}
+
+// NewMeter returns a Meter with all counts at zero.
+func NewMeter() *Meter {
+	counter := func(name, help, label string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	}
+	m := &Meter{
+		calls:    counter("onceward_calls_total", "Calls, by how they ended.", "outcome"),
+		refusals: counter("onceward_refusals_total", "Calls that neither ran nor were replayed.", "reason"),
+		events:   counter("onceward_events_total", "What else happened to keys.", "kind"),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "onceward_call_duration_seconds", Help: "The time of a call, waiting included.",
+			Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60},
+		}, []string{"outcome"}),
+	}
+	// A series that starts at 1 shows no increase, and the first doubt must be noticed.
+	for _, kind := range append(charted[:], onceward.KindReleased, onceward.KindInDoubt, onceward.KindUnguarded) {
+		m.calls.WithLabelValues(string(kind))
+	}
+	for _, kind := range []onceward.Kind{onceward.KindLeaseLost, onceward.KindRecordDelayed, onceward.KindRecordLost} {
+		m.events.WithLabelValues(string(kind))
+	}
+	return m
+}
+
+// Observe is for [onceward.Observe].
+func (m *Meter) Observe(_ context.Context, e onceward.Event) {
+	if !e.Kind.EndsCall() {
+		m.events.WithLabelValues(string(e.Kind)).Inc()
+		return
+	}
+	m.calls.WithLabelValues(string(e.Kind)).Inc()
+	m.durations.WithLabelValues(string(e.Kind)).Observe(e.Duration.Seconds())
+	if refusal, ok := errors.AsType[*onceward.RefusedError](e.Err); ok && e.Kind == onceward.KindRefused {
+		m.refusals.WithLabelValues(refusal.Code()).Inc()
+	}
+	if i := slices.Index(charted[:], e.Kind); i >= 0 {
+		m.totals[i].Add(1)
+	}
+}
+
+func (m *Meter) total() (c counts) {
+	for i := range c {
+		c[i] = m.totals[i].Load()
+	}
+	return c
+}
+
+func (m *Meter) sample(ctx context.Context) {
+	ticker := time.NewTicker(step)
+	defer ticker.Stop()
+	for last := m.total(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		now := m.total()
+		for i := range last {
+			last[i] = now[i] - last[i]
+		}
+		m.mu.Lock()
+		m.history = append(m.history[max(len(m.history)+1-samples, 0):], last)
+		m.mu.Unlock()
+		last = now
+	}
+}
+
+func (m *Meter) recent() []counts {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return append([]counts{}, m.history...)
+}
+
+func (s *server) metrics() http.Handler {
+	registry := prometheus.NewRegistry()
+	gauge := func(name, help string, read func() float64) {
+		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read))
+	}
+	registry.MustRegister(s.Meter.calls, s.Meter.refusals, s.Meter.events, s.Meter.durations,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	gauge("onceward_keys_in_doubt", "Keys in the whole store that are in doubt.", s.doubts.gauge)
+	if q := s.Queue; q != nil {
+		gauge("onceward_journal_pending", "Events that are yet to be done.", func() float64 { return float64(q.Stats().Pending) })
+		gauge("onceward_journal_failed", "Events that are kept as failed.", func() float64 { return float64(q.Stats().Failed) })
+		gauge("onceward_journal_oldest_pending_seconds", "The age of the oldest pending event.",
+			func() float64 { return q.Stats().OldestPending.Seconds() })
+		gauge("onceward_journal_backlog_bytes", "The size of the pending and failed events.", func() float64 { return float64(q.Stats().Bytes) })
+		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "onceward_deferred_total", Help: "Requests that were journaled.",
+		}, func() float64 { return float64(q.Accepted()) }))
+	}
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}

@@ -1,0 +1,142 @@
+package admin
+
+// What the console reads. This is no public interface: the two ship together.
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/journal"
+	"github.com/onceward/onceward/oncehttp"
+)
+
+// A ref names one version of a record, whatever bytes its key has.
+type ref struct {
+	Name    []byte `json:"name"`
+	Key     []byte `json:"key"`
+	Version uint64 `json:"version,string"`
+}
+
+// A keyRow has no stored header, body or error text, any of which can hold secrets.
+type keyRow struct {
+	Ref     ref     `json:"ref"`
+	Key     string  `json:"key"`
+	Name    string  `json:"name"`
+	Caller  string  `json:"caller"`
+	Request string  `json:"request"` // empty for a function
+	State   string  `json:"state"`
+	Status  int     `json:"status"`
+	Reason  string  `json:"reason"`
+	Age     float64 `json:"age"`
+}
+
+func newKeyRow(r keys.Record, since time.Duration) keyRow {
+	return keyRow{
+		Ref: ref{[]byte(r.Name), []byte(r.Key), r.Version}, Key: keys.Printable(r.ClientKey), Name: keys.Printable(r.Name),
+		Caller: keys.Printable(r.Caller), Request: keys.Printable(strings.TrimSpace(r.Method + " " + r.Path)),
+		State: string(r.State), Status: r.View(false).Status, Reason: keys.Printable(r.Reason), Age: (r.Age + since).Seconds(),
+	}
+}
+
+type eventRow struct {
+	ID      string  `json:"id"`
+	Key     string  `json:"key"`
+	Request string  `json:"request"`
+	Reason  string  `json:"reason"`
+	InDoubt bool    `json:"inDoubt"`
+	Age     float64 `json:"age"`
+}
+
+type journalView struct {
+	Pending int        `json:"pending"`
+	Oldest  float64    `json:"oldest"`
+	Bytes   int64      `json:"bytes"`
+	Failed  int        `json:"failed"`
+	Rows    []eventRow `json:"rows"`
+}
+
+type statusView struct {
+	Step       float64      `json:"step"`
+	Samples    int          `json:"samples"`
+	History    []counts     `json:"history"`
+	Totals     counts       `json:"totals"`
+	InDoubt    *int         `json:"inDoubt"` // nil while it is unknown
+	Doubts     []keyRow     `json:"doubts"`
+	StoreError string       `json:"storeError"`
+	Journal    *journalView `json:"journal"`
+}
+
+func (s *server) status(*http.Request) (any, error) {
+	v := statusView{Step: step.Seconds(), Samples: samples, History: s.Meter.recent(), Totals: s.Meter.total(), Doubts: []keyRow{}}
+	c := s.doubts.get()
+	if c.err != nil {
+		v.StoreError = storeDown
+	} else if !c.began.IsZero() {
+		v.InDoubt = &c.count
+	}
+	for _, r := range c.oldest {
+		v.Doubts = append(v.Doubts, newKeyRow(r, time.Since(c.began)))
+	}
+	if s.Queue != nil {
+		stats, failures := s.Queue.Stats(), s.Queue.Failures()
+		v.Journal = &journalView{stats.Pending, stats.OldestPending.Seconds(), stats.Bytes, len(failures), []eventRow{}}
+		for _, f := range failures[:min(len(failures), maxRows)] {
+			key, _ := oncehttp.SplitKey(f.Key)
+			v.Journal.Rows = append(v.Journal.Rows, eventRow{
+				f.ID, keys.Printable(key), keys.Printable(f.Method + " " + f.Path), keys.Printable(f.Reason), f.InDoubt(), time.Since(f.Accepted).Seconds(),
+			})
+		}
+	}
+	return v, nil
+}
+
+// search finds keys by how they start.
+func (s *server) search(r *http.Request) (any, error) {
+	prefix := r.URL.Query().Get("key")
+	if prefix == "" || len(prefix) > onceward.MaxKey {
+		return nil, errors.New("give a key, or its start, of up to 1,024 bytes")
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 30*time.Second)
+	defer cancel()
+	rows := []keyRow{}
+	for record, err := range keys.List(ctx, s.Guard, keys.Filter{Prefix: prefix}) {
+		if err != nil {
+			return nil, err
+		}
+		if rows = append(rows, newKeyRow(record, 0)); len(rows) == maxRows {
+			return rows, nil
+		}
+	}
+	if s.Queue != nil {
+		for _, p := range s.Queue.Pending(prefix, maxRows-len(rows)) {
+			key, caller := oncehttp.SplitKey(p.Key)
+			rows = append(rows, keyRow{Key: keys.Printable(key), Name: keys.Printable(p.Name), Caller: caller, State: string(journal.StatePending)})
+		}
+	}
+	return rows, nil
+}
+
+// storeDown stands in for the store's own words, which can name hosts and users.
+const storeDown = "The store cannot be reached."
+
+func answer(view func(*http.Request) (any, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch v, err := view(r); {
+		case errors.Is(err, onceward.ErrUnavailable):
+			http.Error(w, storeDown, http.StatusServiceUnavailable)
+		case errors.Is(err, onceward.ErrChanged), errors.Is(err, journal.ErrNotFailed):
+			http.Error(w, "It has changed since it was shown, and was left alone.", http.StatusConflict)
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(v) // fails only if the client has gone
+		}
+	})
+}

@@ -1,0 +1,164 @@
+package deferral
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/prefix"
+	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/journal"
+)
+
+// Header tells the proxy's 202 from one of the upstream's.
+const Header = "Onceward-Deferred"
+
+const acceptedBody = `{"status":"pending","detail":"The request is stored, and will be delivered. ` +
+	`Send it again, with the same key, to get its response."}` + "\n"
+
+var journalFull = problem.New("journal-full", http.StatusServiceUnavailable, true, "Too many requests waiting",
+	"There is no room to keep this request until the service can take it, and it did not run. Retry with the same key.")
+
+// An arrival is the gate of a request from a client.
+type arrival struct {
+	queue *Queue
+	// Set if the request may be deferred.
+	from *http.Request
+	admit.Request
+}
+
+func (a *arrival) Ended(string, int) {}
+
+func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Request) admit.Decision {
+	q, path := a.queue, prefix.Clean(r.URL.Path)
+	if t := q.await(Call{req.Name, req.Key}, nil); t != nil {
+		return answerPending(w, r, req, t)
+	}
+	if !slices.ContainsFunc(q.Prefixes, func(p string) bool { return prefix.Covers(p, path) }) {
+		return admit.Decision{}
+	}
+	a.from, a.Request = r, req
+	if _, async := withoutAsync(r.Header); !async && q.upstream.check(r.Context()) == nil {
+		return admit.Decision{}
+	}
+	// A key with a past, and a store that is down, get the Guard's usual answer.
+	if e, err := q.guard.Get(r.Context(), req.Name, req.Key); err != nil || e.State != onceward.StateAbsent {
+		return admit.Decision{}
+	}
+	return a.accept(w)
+}
+
+// Divert journals a request that was claimed and could not be sent after all, and
+// answers it. It reports false for one that may not be deferred.
+func Divert(ctx context.Context, w http.ResponseWriter) bool {
+	switch gate := admit.From(ctx).(type) {
+	case *delivery:
+		gate.queue.upstream.doubt()
+	case *arrival:
+		if gate.queue.upstream.doubt(); gate.from != nil {
+			gate.accept(w)
+			return true
+		}
+	}
+	return false
+}
+
+// await returns the ticket of a call that is on disk and pending. If there is none
+// it returns nil, having made one for the fingerprint, unless that is nil.
+func (q *Queue) await(c Call, fingerprint []byte) *ticket {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for t := q.pending[c]; t != nil; t = q.pending[c] {
+		posting := t.posting
+		if posting == nil {
+			return t
+		}
+		q.mu.Unlock()
+		<-posting
+		q.mu.Lock()
+	}
+	if fingerprint != nil {
+		t := q.hold(c, fingerprint)
+		t.posting, t.events = make(chan struct{}), 2 // the poster's own share keeps it until Post returns
+	}
+	return nil
+}
+
+func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
+	q, r, c := a.queue, a.from, Call{a.Name, a.Key}
+	if t := q.await(c, a.Fingerprint); t != nil {
+		return answerPending(w, r, a.Request, t)
+	}
+	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
+	stored := request{c, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, a.Body}
+	id := a.ClientKey + "~" + strings.ToLower(rand.Text()[:10]) // a key can come again after its event has failed
+	_, err := q.journal.Post(context.WithoutCancel(r.Context()), stored.encode(id, q.Keys), journal.ID(id), journal.NoWait())
+
+	q.mu.Lock()
+	t := q.pending[c]
+	close(t.posting)
+	t.posting = nil
+	if q.release(c); err != nil {
+		q.release(c)
+	}
+	q.mu.Unlock()
+
+	if err == nil {
+		q.accepted.Add(1)
+		return answerPending(w, r, a.Request, t)
+	}
+	q.guard.Logger().WarnContext(r.Context(), "a request could not be journaled", "error", err)
+	if errors.Is(err, journal.ErrFull) {
+		return refuse(w, journalFull)
+	}
+	return refuse(w, problem.StoreUnavailable)
+}
+
+func answerPending(w http.ResponseWriter, r *http.Request, req admit.Request, t *ticket) admit.Decision {
+	if !bytes.Equal(t.fingerprint, req.Fingerprint) {
+		return refuse(w, req.Mismatch(t.fingerprint))
+	}
+	h := w.Header()
+	if _, async := withoutAsync(r.Header); async {
+		h.Set("Preference-Applied", "respond-async")
+	}
+	h.Set(Header, "true")
+	h.Set("Retry-After", "1")
+	h.Set("Cache-Control", "no-store")
+	h.Set("Content-Type", "application/json")
+	h.Set("Content-Length", strconv.Itoa(len(acceptedBody)))
+	w.WriteHeader(http.StatusAccepted)
+	_, _ = io.WriteString(w, acceptedBody) // a client that has gone cannot be told
+	return admit.Decision{Outcome: "deferred", Status: http.StatusAccepted}
+}
+
+func refuse(w http.ResponseWriter, p problem.Problem) admit.Decision {
+	p.Write(w)
+	return admit.Decision{Outcome: p.Name(), Status: p.Status}
+}
+
+// withoutAsync takes respond-async out of Prefer (RFC 7240), and reports whether it was there.
+func withoutAsync(h http.Header) (http.Header, bool) {
+	all := strings.Split(strings.Join(h["Prefer"], ","), ",")
+	rest := slices.DeleteFunc(slices.Clone(all), func(preference string) bool {
+		name, _, _ := strings.Cut(preference, ";")
+		return strings.EqualFold(strings.Trim(name, " \t"), "respond-async")
+	})
+	if len(rest) == len(all) {
+		return h, false
+	}
+	h = h.Clone()
+	if h.Del("Prefer"); len(rest) > 0 {
+		h.Set("Prefer", strings.TrimSpace(strings.Join(rest, ",")))
+	}
+	return h, true
+}

@@ -1,0 +1,146 @@
+package deferral
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/journal"
+)
+
+// Why a request is kept as failed. These are stored, and load knows doubt by its text.
+var (
+	errInDoubt  = errors.New("in doubt: it may or may not have taken effect")
+	errTooOld   = errors.New("older than the TTL: had it run elsewhere, that would be forgotten by now")
+	errSettings = errors.New("the proxy's settings have changed, and no longer guard it under the same key")
+)
+
+// deliver is the journal's function.
+func (q *Queue) deliver(ctx context.Context, data []byte) error {
+	select {
+	case <-q.loaded:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	id := journal.AttemptFrom(ctx).ID
+	r, err := decode(id, data, q.Keys)
+	if err != nil {
+		return onceward.Permanent(err)
+	}
+	err = q.send(ctx, id, r)
+	if _, permanent := errors.AsType[*onceward.PermanentError](err); err == nil || permanent {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.release(r.Call)
+		if delete(q.vouched, id); permanent {
+			q.failed[id] = newFailure(id, r, err.Error())
+		}
+	}
+	return err
+}
+
+func (q *Queue) send(ctx context.Context, id string, r *request) error {
+	// Connect first, then claim: a kill finds no key claimed while the upstream is down.
+	unreachable := q.upstream.check(ctx)
+	if tooOld := q.tooOld(id, r); tooOld || unreachable != nil {
+		switch e, err := q.guard.Get(ctx, r.Name, r.Key); {
+		case err != nil:
+			return err
+		case e.State == onceward.StateDone && bytes.Equal(e.Fingerprint, r.fingerprint):
+			return nil
+		case tooOld && e.State == onceward.StateInDoubt:
+			return onceward.Permanent(errInDoubt)
+		case tooOld:
+			return onceward.Permanent(errTooOld)
+		default:
+			return unreachable
+		}
+	}
+	d := &delivery{queue: q, request: r, header: http.Header{}}
+	revived, err := r.revive(admit.With(ctx, d))
+	if err != nil {
+		return onceward.Permanent(err)
+	}
+	d.run(revived)
+	return d.judge()
+}
+
+// tooOld keeps some time in hand for the claim to reach the store.
+func (q *Queue) tooOld(id string, r *request) bool {
+	q.mu.Lock()
+	since, vouched := q.vouched[id]
+	q.mu.Unlock()
+	if !vouched {
+		since = r.accepted
+	}
+	return q.TTL > 0 && time.Since(since) > q.TTL-min(q.TTL/10, time.Minute)
+}
+
+// A delivery is the gate of a journaled request, and takes the place of its client.
+type delivery struct {
+	queue    *Queue
+	request  *request
+	header   http.Header
+	admitted bool
+	outcome  string
+	status   int
+}
+
+func (d *delivery) Header() http.Header         { return d.header }
+func (d *delivery) Write(p []byte) (int, error) { return len(p), nil }
+func (d *delivery) WriteHeader(int)             {}
+func (d *delivery) Flush()                      {}
+
+func (d *delivery) Admit(_ http.ResponseWriter, _ *http.Request, req admit.Request) admit.Decision {
+	if d.admitted = (Call{req.Name, req.Key}) == d.request.Call && bytes.Equal(req.Fingerprint, d.request.fingerprint); !d.admitted {
+		return admit.Decision{Outcome: "not-sent"}
+	}
+	return admit.Decision{NoWait: true}
+}
+
+func (d *delivery) Ended(outcome string, status int) { d.outcome, d.status = outcome, status }
+
+// MaySend reports false for a journaled request that has got past the middleware
+// by another way than the one it was accepted for.
+func MaySend(ctx context.Context) bool {
+	d, journaled := admit.From(ctx).(*delivery)
+	return !journaled || d.admitted
+}
+
+func (d *delivery) run(r *http.Request) {
+	defer func() {
+		// The middleware has left the key in doubt, as it does for a response that is cut off.
+		if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
+			d.queue.guard.Logger().ErrorContext(r.Context(), "a delivery panicked", "panic", p)
+		}
+	}()
+	d.queue.proxy.ServeHTTP(d, r)
+}
+
+// judge returns nil if the request is done, and a permanent error if it needs a person.
+func (d *delivery) judge() error {
+	if !d.admitted {
+		return onceward.Permanent(errSettings)
+	}
+	switch d.outcome {
+	case string(onceward.KindRan), string(onceward.KindReplayed), problem.ResponseNotKept(0).Name():
+		return nil
+	case problem.KeyReused.Name(), problem.CallerChanged.Name():
+		return onceward.Permanent(errors.New("another request has used its key"))
+	case problem.OutcomeUnknown(0, false).Name(): // the Guard would not run it again
+		return onceward.Permanent(errInDoubt)
+	case string(onceward.KindReleased):
+		if passing := d.status == http.StatusRequestTimeout || d.status == http.StatusTooEarly ||
+			d.status == http.StatusTooManyRequests || d.status >= 500; !passing {
+			return onceward.Permanent(fmt.Errorf("the upstream refused it with %d %s", d.status, http.StatusText(d.status)))
+		}
+	}
+	// After doubt too, since the next attempt meets the Guard's policy.
+	return fmt.Errorf("%s, with status %d", d.outcome, d.status)
+}

@@ -1,0 +1,99 @@
+package deferral
+
+// A journaled request is its format (1), whether it is sealed (0 or 1), and then
+// these fields. Each is a varint, or a string that starts with its length.
+//
+//	when it was accepted (Unix milliseconds), name, key, fingerprint,
+//	method, target, host, client's address,
+//	a count of headers, and for each its name, a count and its values,
+//	body
+//
+// When sealed, the fields are encrypted together, and bound to the event's id.
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/internal/wire"
+)
+
+const format = 1
+
+// A Call identifies a request to the Guard.
+type Call struct{ Name, Key string }
+
+type request struct {
+	Call
+	fingerprint                  []byte
+	accepted                     time.Time
+	method, target, host, client string
+	header                       http.Header
+	body                         []byte
+}
+
+func (r *request) encode(id string, keys seal.Ring) []byte {
+	b := wire.AppendInt(make([]byte, 0, 1024+len(r.body)), r.accepted.UnixMilli())
+	for _, field := range []string{r.Name, r.Key, string(r.fingerprint), r.method, r.target, r.host, r.client} {
+		b = wire.AppendString(b, field)
+	}
+	b = wire.AppendInt(b, len(r.header))
+	for _, name := range slices.Sorted(maps.Keys(r.header)) {
+		b = wire.AppendInt(wire.AppendString(b, name), len(r.header[name]))
+		for _, value := range r.header[name] {
+			b = wire.AppendString(b, value)
+		}
+	}
+	if b = wire.AppendString(b, r.body); keys == nil {
+		return append([]byte{format, 0}, b...)
+	}
+	return append([]byte{format, 1}, keys.Seal(b, []byte(id))...)
+}
+
+func decode(id string, data []byte, keys seal.Ring) (r *request, err error) {
+	if len(data) < 2 || data[0] != format || data[1] > 1 {
+		return nil, errors.New("it is not a request of this proxy, or is from a newer release")
+	}
+	fields := data[2:]
+	if data[1] == 1 {
+		if fields, err = keys.Open(fields, []byte(id)); err != nil {
+			return nil, err
+		}
+	}
+	in := wire.NewReader(fields)
+	r = &request{
+		accepted: time.UnixMilli(in.Int()), Call: Call{in.Text(), in.Text()}, fingerprint: []byte(in.Text()),
+		method: in.Text(), target: in.Text(), host: in.Text(), client: in.Text(), header: http.Header{},
+	}
+	for range in.Count() {
+		name := in.Text()
+		for range in.Count() {
+			r.header[name] = append(r.header[name], in.Text())
+		}
+	}
+	r.body = in.Bytes()
+	return r, in.Close()
+}
+
+// revive returns the request as a server would have handed it over.
+func (r *request) revive(ctx context.Context) (*http.Request, error) {
+	target, err := url.ParseRequestURI(r.target)
+	if err != nil {
+		return nil, fmt.Errorf("its target cannot be read: %w", errors.Unwrap(err)) // the outer error quotes the query
+	}
+	// Only under a server does ReverseProxy report a response that was cut off.
+	ctx = context.WithValue(ctx, http.ServerContextKey, &http.Server{})
+	return (&http.Request{
+		Method: r.method, URL: target, RequestURI: r.target, Host: r.host, RemoteAddr: r.client,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: r.header, Body: io.NopCloser(bytes.NewReader(r.body)), ContentLength: int64(len(r.body)),
+	}).WithContext(ctx), nil
+}

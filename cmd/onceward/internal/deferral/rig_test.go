@@ -1,0 +1,151 @@
+package deferral_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
+	"github.com/onceward/onceward/internal/testserver"
+	"github.com/onceward/onceward/oncehttp"
+	"github.com/onceward/onceward/store/memstore"
+)
+
+// A countingStore counts the writes to a store.
+type countingStore struct {
+	onceward.Store
+	writes atomic.Int32
+}
+
+func (s *countingStore) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
+	s.writes.Add(1)
+	return s.Store.Swap(ctx, old, rec)
+}
+
+// A rig is a proxy that defers /orders, and an upstream that is down at first.
+type rig struct {
+	*testing.T
+	*deferral.Queue
+	config deferral.Config
+	store  *countingStore
+	guard  *onceward.Guard
+
+	mu   sync.Mutex
+	seen []string
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, store: &countingStore{Store: memstore.New()}}
+	r.config = deferral.Config{Dir: t.TempDir(), Prefixes: []string{"/orders/"}, Upstream: &url.URL{Scheme: "http", Host: testserver.FreeAddr(t)}}
+	var err error
+	r.guard, err = onceward.New(r.store, onceward.Logger(nil))
+	r.check(err)
+	return r
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) open(opts ...oncehttp.Option) (*deferral.Queue, error) {
+	h, err := proxy.New(r.guard, proxy.Config{Upstream: r.config.Upstream, Options: opts})
+	r.check(err)
+	return deferral.Open(r.Context(), r.guard, h, r.config)
+}
+
+// start starts the proxy, or restarts it.
+func (r *rig) start(opts ...oncehttp.Option) *rig {
+	r.stop()
+	var err error
+	r.Queue, err = r.open(opts...)
+	r.check(err)
+	r.Cleanup(r.stop)
+	return r
+}
+
+func (r *rig) stop() {
+	if r.Queue != nil {
+		r.check(r.Shutdown(context.Background()))
+	}
+}
+
+// up starts the upstream. Its first requests get the given answers, and the rest 201.
+func (r *rig) up(answers ...http.HandlerFunc) (down func()) {
+	ln, err := net.Listen("tcp", r.config.Upstream.Host)
+	r.check(err)
+	var count atomic.Int32
+	server := &httptest.Server{Listener: ln, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		body, _ := io.ReadAll(req.Body)
+		r.mu.Lock()
+		r.seen = append(r.seen, fmt.Sprint(req.RequestURI, " ", string(body), req.Header["Authorization"], req.Header["Prefer"]))
+		r.mu.Unlock()
+		if n := int(count.Add(1)); n <= len(answers) {
+			answers[n-1](w, req)
+		} else {
+			w.WriteHeader(http.StatusCreated)
+		}
+	})}}
+	server.Config.SetKeepAlivesEnabled(false) // a request that crossed its close would be in doubt
+	server.Start()
+	r.Cleanup(server.Close)
+	return server.Close
+}
+
+func status(code int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
+}
+
+// expect posts, and checks the answer's status and the name of its problem, if any.
+func (r *rig) expect(want, target, body string, header ...string) http.Header {
+	r.Helper()
+	req := httptest.NewRequestWithContext(r.Context(), http.MethodPost, target, strings.NewReader(body))
+	req.Header.Set("Idempotency-Key", "k")
+	for i := 0; i < len(header); i += 2 {
+		req.Header.Set(header[i], header[i+1])
+	}
+	w := httptest.NewRecorder()
+	r.ServeHTTP(w, req)
+	if got := strings.TrimSpace(fmt.Sprint(w.Code, " ", w.Header().Get("Onceward-Problem"))); got != want {
+		r.Errorf("%s %s: got %s, want %s", target, body, got, want)
+	}
+	return w.Header()
+}
+
+// settle waits until nothing is pending, and so many requests have failed and reached the upstream.
+func (r *rig) settle(failed, seen int) []deferral.Failure {
+	r.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		r.mu.Lock()
+		got := len(r.seen)
+		r.mu.Unlock()
+		if s := r.Stats(); s.Pending == 0 && s.Failed == failed && len(r.Failures()) == failed && got == seen {
+			return r.Failures()
+		} else if got > seen || time.Now().After(deadline) {
+			r.Fatalf("the journal has %+v, failures %+v, and the upstream saw %d", s, r.Failures(), got)
+		}
+	}
+}
+
+func (r *rig) wantFailure(seen int, reason string) deferral.Failure {
+	r.Helper()
+	f := r.settle(1, seen)[0]
+	if !strings.Contains(f.Reason, reason) {
+		r.Errorf("it failed with %q, want %q", f.Reason, reason)
+	}
+	return f
+}

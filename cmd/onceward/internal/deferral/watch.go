@@ -1,0 +1,80 @@
+package deferral
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/url"
+	"sync"
+	"time"
+)
+
+const (
+	// trustFor is how long one connection vouches for the upstream.
+	trustFor    = 250 * time.Millisecond
+	connectTime = 5 * time.Second
+	// secondLook is how long a request waits to see whether an upstream that was down is back.
+	secondLook = 100 * time.Millisecond
+)
+
+// A watch knows whether the upstream takes connections. All who ask at once share one probe.
+type watch struct {
+	address string
+
+	mu      sync.Mutex // owns the rest
+	reached time.Time
+	fault   error         // of the last probe
+	probing chan struct{} // nil between probes
+}
+
+func newWatch(upstream *url.URL) *watch {
+	return &watch{address: net.JoinHostPort(upstream.Hostname(), cmp.Or(upstream.Port(), upstream.Scheme))}
+}
+
+// check returns nil if a connection could be made just now.
+func (w *watch) check(ctx context.Context) error {
+	w.mu.Lock()
+	if time.Since(w.reached) < trustFor {
+		w.mu.Unlock()
+		return nil
+	}
+	if w.probing == nil {
+		w.probing = make(chan struct{})
+		go w.probe() // it ends within connectTime
+	}
+	probing, fault := w.probing, w.fault
+	w.mu.Unlock()
+
+	var impatient <-chan time.Time
+	if fault != nil {
+		impatient = time.After(secondLook)
+	}
+	select {
+	case <-probing:
+	case <-impatient:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.fault
+}
+
+func (w *watch) probe() {
+	conn, err := net.DialTimeout("tcp", w.address, connectTime)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err == nil {
+		_ = conn.Close() // nothing was sent
+		w.reached = time.Now()
+	}
+	close(w.probing)
+	w.fault, w.probing = err, nil
+}
+
+// doubt has the next check probe.
+func (w *watch) doubt() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.reached = time.Time{}
+}

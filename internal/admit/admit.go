@@ -1,0 +1,46 @@
+// Package admit lets the proxy step into the middleware, after a keyed request has
+// been read and before its key is claimed.
+package admit
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/onceward/onceward/internal/problem"
+)
+
+// A Request is what the middleware has made of one.
+type Request struct {
+	// Name and Key are those of the call, and ClientKey the key as it was sent.
+	Name, Key, ClientKey string
+	Fingerprint, Body    []byte
+	// Mismatch returns the answer for a key that has another fingerprint.
+	Mismatch func(other []byte) problem.Problem
+}
+
+// A Decision says what becomes of a request. The zero Decision lets it go on.
+type Decision struct {
+	// Outcome and Status, for the log, say that the Gate has answered.
+	Outcome string
+	Status  int
+	// NoWait lets it go on, but not wait for a running copy.
+	NoWait bool
+}
+
+// A Gate sees one request.
+type Gate interface {
+	Admit(http.ResponseWriter, *http.Request, Request) Decision
+	// Ended is told the outcome and the status, as they are logged.
+	Ended(outcome string, status int)
+}
+
+type gateKey struct{}
+
+// With returns the context for a request that g is to see.
+func With(ctx context.Context, g Gate) context.Context { return context.WithValue(ctx, gateKey{}, g) }
+
+// From returns the request's Gate, or nil.
+func From(ctx context.Context) Gate {
+	g, _ := ctx.Value(gateKey{}).(Gate)
+	return g
+}
