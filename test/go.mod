@@ -12,6 +12,7 @@ require (
 	github.com/onceward/onceward v0.0.0
 	github.com/rabbitmq/amqp091-go v1.17.0
 	github.com/redis/go-redis/v9 v9.24.0
+	github.com/twmb/franz-go v1.22.4
 	google.golang.org/protobuf v1.36.12
 	gorm.io/driver/postgres v1.6.3
 	gorm.io/gorm v1.31.2
@@ -19,9 +20,19 @@ require (
 )
 
 require (
-	github.com/klauspost/compress v1.20.0 // indirect
+	github.com/go-logr/logr v1.4.4 // indirect
+	github.com/go-logr/stdr v1.2.2 // indirect
+	github.com/klauspost/compress v1.20.5 // indirect
+	github.com/magiconair/properties v1.19.0 // indirect
 	github.com/nats-io/nkeys v0.4.16 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
+	github.com/pierrec/lz4/v4 v4.1.34 // indirect
+	github.com/twmb/franz-go/pkg/kmsg v1.15.2 // indirect
+	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
+	go.opentelemetry.io/otel v1.48.0 // indirect
+	go.opentelemetry.io/otel/log v1.48.0 // indirect
+	go.opentelemetry.io/otel/metric v1.48.0 // indirect
+	go.opentelemetry.io/otel/trace v1.48.0 // indirect
 )
 
 require (
@@ -45,9 +56,12 @@ require (
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/onceward/onceward/contrib/onceamqp v0.0.0
+	github.com/onceward/onceward/contrib/oncekafka v0.0.0
 	github.com/onceward/onceward/contrib/oncenats v0.0.0
+	github.com/onceward/onceward/contrib/onceotel v0.0.0
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
+	github.com/yuin/goldmark v1.8.7
 	go.uber.org/atomic v1.12.0 // indirect
 	golang.org/x/crypto v0.61.0 // indirect
 	golang.org/x/net v0.65.0 // indirect
@@ -64,3 +78,7 @@ replace github.com/onceward/onceward => ..
 replace github.com/onceward/onceward/contrib/oncenats => ../contrib/oncenats
 
 replace github.com/onceward/onceward/contrib/onceamqp => ../contrib/onceamqp
+
+replace github.com/onceward/onceward/contrib/oncekafka => ../contrib/oncekafka
+
+replace github.com/onceward/onceward/contrib/onceotel => ../contrib/onceotel

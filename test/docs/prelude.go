@@ -1,0 +1,119 @@
+//go:build prelude
+
+// The names that samples in the docs may use without declaring them. This file
+// is only type-checked. It is not in testdata, so that go mod tidy sees it.
+package main
+
+// Every sample gets these imports.
+import (
+	"context"
+	"database/sql"
+	_ "errors"
+	_ "fmt"
+	_ "log/slog"
+	"net/http"
+	_ "os"
+	_ "reflect"
+	_ "slices"
+	_ "strings"
+	_ "testing"
+	_ "time"
+
+	_ "github.com/colinmarc/hdfs/v2"
+	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/nats-io/nats.go/jetstream"
+	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/kgo"
+	_ "google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+	"gorm.io/gorm"
+
+	"github.com/onceward/onceward"
+	_ "github.com/onceward/onceward/config"
+	"github.com/onceward/onceward/consumer"
+	_ "github.com/onceward/onceward/contrib/onceamqp"
+	_ "github.com/onceward/onceward/contrib/oncekafka"
+	_ "github.com/onceward/onceward/contrib/oncenats"
+	_ "github.com/onceward/onceward/contrib/onceotel"
+	_ "github.com/onceward/onceward/examples/mapstore"
+	"github.com/onceward/onceward/journal"
+	_ "github.com/onceward/onceward/journal/hdfsfs"
+	_ "github.com/onceward/onceward/oncehttp"
+	_ "github.com/onceward/onceward/store/memstore"
+	_ "github.com/onceward/onceward/store/redisstore"
+	_ "github.com/onceward/onceward/store/sqlitestore"
+	_ "github.com/onceward/onceward/store/sqlstore"
+	_ "github.com/onceward/onceward/store/storetest"
+)
+
+type (
+	Order struct {
+		ID    string
+		Cents int64
+	}
+	Receipt struct{ ID string }
+)
+
+var (
+	ctx   context.Context
+	g     *onceward.Guard
+	store onceward.Store
+	j     *journal.Journal[Order]
+	c     *consumer.Consumer[Order]
+	order Order
+
+	charge                      func(context.Context, Order) (Receipt, error)
+	findCharge                  func(context.Context, string) (Receipt, bool, error)
+	save, ship, notify, process func(context.Context, Order) error
+	upsert                      func(context.Context, string, Order) error
+)
+
+// HTTP.
+var (
+	mux       *http.ServeMux
+	w         http.ResponseWriter
+	r         *http.Request
+	url, body string
+
+	authenticate, recoverPanics func(http.Handler) http.Handler
+	callBank                    func(context.Context) error
+	userID                      func(context.Context) string
+)
+
+// Databases.
+var (
+	db     *sql.DB
+	tx     *sql.Tx
+	orm    *gorm.DB
+	client *redis.Client
+)
+
+// Brokers.
+var (
+	js             jetstream.JetStream
+	conn, deadConn *amqp.Connection
+	producer       *kgo.Client
+
+	handleNATS  func(context.Context, jetstream.Msg) error
+	handleAMQP  func(context.Context, amqp.Delivery) error
+	handleKafka func(context.Context, *kgo.Record) error
+)
+
+// Annotations. The decorator is the one generated in examples/email.
+type (
+	User         struct{ ID int }
+	EmailService struct {
+		send func(context.Context, User, string) (string, error)
+	}
+)
+
+var (
+	user   User
+	emails *IdempotentEmailService
+)
+
+// Protobuf.
+var svc interface {
+	Quote(context.Context, *structpb.Struct) (*structpb.Value, error)
+}
