@@ -37,10 +37,10 @@ func BenchmarkConsumer(b *testing.B) {
 				}
 				c, err := consumer.New(g, "orders", id, func(context.Context, uint64) error { return nil })
 				check(b, err)
-				versus.Run(b, goroutines, versus.Side{Name: "onceward", Call: c.Handle},
-					versus.Side{Name: "set-nx", Call: func(ctx context.Context, n uint64) error {
+				versus.Run(b, goroutines, c.Handle,
+					func(ctx context.Context, n uint64) error {
 						return client.SetNX(ctx, "seen:"+id(n), 1, 7*24*time.Hour).Err()
-					}})
+					})
 			})
 		}
 	}

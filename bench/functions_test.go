@@ -109,13 +109,7 @@ func compareWrap(b *testing.B, peer func(*testing.B) payFunc) {
 			replay[side] += payOrders(b, fn, keys)
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	for name, took := range map[string][2]time.Duration{"new": first, "replay": replay} {
-		calls := float64(2 * keys * b.N)
-		b.ReportMetric(float64(took[0])/calls, name+"-ns")
-		b.ReportMetric(float64(took[1])/calls, name+"-map-ns")
-		b.ReportMetric(float64(took[0])/float64(took[1]), name+"-ratio")
-	}
+	reportTimes(b, 2*keys*b.N, first, replay)
 }
 
 // BenchmarkWrapHeap reports the live heap for each of a million keys.

@@ -29,10 +29,10 @@ func journalSide(b *testing.B) versus.Side {
 	check(b, err)
 	b.Cleanup(func() { check(b, j.Close()) })
 	event := make([]byte, eventSize)
-	return versus.Side{Name: "onceward", Call: func(ctx context.Context, _ uint64) error {
+	return func(ctx context.Context, _ uint64) error {
 		_, err := j.Post(ctx, event)
 		return err
-	}}
+	}
 }
 
 func pebbleSide(b *testing.B) versus.Side {
@@ -51,7 +51,7 @@ func pebbleSide(b *testing.B) versus.Side {
 	for n := range uint64(200_000) {
 		check(b, pass(n, pebble.NoSync))
 	}
-	return versus.Side{Name: "pebble", Call: func(_ context.Context, n uint64) error { return pass(1<<32+n, pebble.Sync) }}
+	return func(_ context.Context, n uint64) error { return pass(1<<32+n, pebble.Sync) }
 }
 
 type quietPebble struct{ pebble.Logger }

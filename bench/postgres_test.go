@@ -27,7 +27,7 @@ func BenchmarkPostgreSQL(b *testing.B) {
 			store, err := sqlstore.New(b.Context(), db, sqlstore.PostgreSQL)
 			check(b, err)
 			b.Cleanup(func() { check(b, store.Close()) })
-			versus.Run(b, goroutines, newCalls(b, "onceward", store), newCalls(b, "plain", plainPostgres(b, db)))
+			versus.Run(b, goroutines, newCalls(b, store), newCalls(b, plainPostgres(b, db)))
 		})
 	}
 }

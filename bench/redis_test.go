@@ -23,9 +23,8 @@ import (
 func BenchmarkRedis(b *testing.B) {
 	for _, c := range []struct {
 		goroutines int
-		peer       string
 		call       func(ctx context.Context, client *redis.Client, key, result string) error
-	}{{64, "locking", lockingCall}, {1, "two-step", twoStepCall}} {
+	}{{64, lockingCall}, {1, twoStepCall}} {
 		b.Run(fmt.Sprintf("goroutines=%d", c.goroutines), func(b *testing.B) {
 			server := testserver.Redis(b)
 			store, err := redisstore.Open(b.Context(), server.URL, redisstore.Logger(slog.New(slog.DiscardHandler)))
@@ -34,9 +33,9 @@ func BenchmarkRedis(b *testing.B) {
 			// A connection for each goroutine, so that none queues in the pool.
 			client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: c.goroutines})
 			b.Cleanup(func() { check(b, client.Close()) })
-			versus.Run(b, c.goroutines, newCalls(b, "onceward", store), versus.Side{Name: c.peer, Call: func(ctx context.Context, n uint64) error {
-				return c.call(ctx, client, fmt.Sprintf("charge:%016x%020d", n*0x9e3779b97f4a7c15, n), strconv.FormatUint(n, 10))
-			}})
+			versus.Run(b, c.goroutines, newCalls(b, store), func(ctx context.Context, n uint64) error {
+				return c.call(ctx, client, "charge:"+uuidOf(n), strconv.FormatUint(n, 10))
+			})
 		})
 	}
 }
@@ -50,7 +49,7 @@ func BenchmarkRedisStoreAlone(b *testing.B) {
 	b.Cleanup(func() { check(b, store.Close()) })
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, ContextTimeoutEnabled: true})
 	b.Cleanup(func() { check(b, client.Close()) })
-	versus.Run(b, 1, newCalls(b, "onceward", store), newCalls(b, "two-step", twoStepStore{client: client}))
+	versus.Run(b, 1, newCalls(b, store), newCalls(b, twoStepStore{client: client}))
 }
 
 // twoStepStore does only what a first call needs: a claim, and a write that checks

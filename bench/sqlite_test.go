@@ -21,21 +21,19 @@ func BenchmarkSQLite(b *testing.B) {
 			store, err := sqlitestore.Open(b.Context(), filepath.Join(b.TempDir(), "shared.db"))
 			check(b, err)
 			b.Cleanup(func() { check(b, store.Close()) })
-			versus.Run(b, goroutines, newCalls(b, "onceward", store), newCalls(b, "plain", openPlain(b)))
+			versus.Run(b, goroutines, newCalls(b, store), newCalls(b, openPlain(b)))
 		})
 	}
 }
 
 // newCalls makes first calls through a Guard, with keys as scattered as UUIDs.
-func newCalls(b *testing.B, name string, store onceward.Store) versus.Side {
+func newCalls(b *testing.B, store onceward.Store) versus.Side {
 	g, err := onceward.New(store, onceward.TTL(24*time.Hour))
 	check(b, err)
-	b.Cleanup(func() { check(b, g.Shutdown(context.Background())) })
-	return versus.Side{Name: name, Call: func(ctx context.Context, n uint64) error {
-		key := fmt.Sprintf("%016x%020d", n*0x9e3779b97f4a7c15, n)
-		_, err := onceward.Do(ctx, g, "charge", key, func(context.Context) (uint64, error) { return n, nil })
+	return func(ctx context.Context, n uint64) error {
+		_, err := onceward.Do(ctx, g, "charge", uuidOf(n), func(context.Context) (uint64, error) { return n, nil })
 		return err
-	}}
+	}
 }
 
 // plainStore commits each statement by itself, and otherwise has every advantage:
@@ -87,7 +85,7 @@ func (s plainStore) Swap(ctx context.Context, old uint64, rec onceward.Record) (
 	return rec, nil
 }
 
-func check(b *testing.B, err error) {
+func check(b testing.TB, err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)

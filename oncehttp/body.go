@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/onceward/onceward/internal/problem"
@@ -28,9 +29,8 @@ func (x *exchange) readBody() bool {
 	if x.bodyTimeout > 0 {
 		_ = control.SetReadDeadline(time.Now().Add(x.bodyTimeout)) // not every writer has deadlines
 	}
-	var buf bytes.Buffer
-	buf.Grow(int(min(max(x.r.ContentLength, 0), trustedLength)) + bytes.MinRead)
-	if _, err := buf.ReadFrom(http.MaxBytesReader(x.w, x.r.Body, x.maxBody)); err != nil {
+	body, err := readAll(http.MaxBytesReader(x.w, x.r.Body, x.maxBody), min(max(x.r.ContentLength, 0), trustedLength))
+	if err != nil {
 		if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 			x.refuse(problem.BodyTooLarge(tooLarge.Limit))
 		} else {
@@ -41,8 +41,25 @@ func (x *exchange) readBody() bool {
 	if x.bodyTimeout > 0 {
 		_ = control.SetReadDeadline(time.Time{})
 	}
-	x.body = buf.Bytes()
+	x.body = body
 	return true
+}
+
+// readAll is io.ReadAll for a body whose size is likely known. Most are far smaller
+// than the room that io.ReadAll starts with.
+func readAll(r io.Reader, likely int64) ([]byte, error) {
+	b := make([]byte, 0, likely+1) // one more, to meet the end
+	for {
+		if len(b) == cap(b) {
+			b = slices.Grow(b, max(len(b), bytes.MinRead))
+		}
+		n, err := r.Read(b[len(b):cap(b)])
+		if b = b[:len(b)+n]; err == io.EOF {
+			return b, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
 }
 
 var errBodyTaken = errors.New("outer middleware consumed the request body, so requests cannot be told apart: " +
@@ -68,7 +85,12 @@ func (x *exchange) request(ctx context.Context) *http.Request {
 	r := x.r.WithContext(ctx)
 	r.Body = http.NoBody
 	if len(x.body) > 0 {
-		r.Body = io.NopCloser(bytes.NewReader(x.body))
+		x.restored.Reset(x.body)
+		r.Body = &x.restored
 	}
 	return r
 }
+
+type restoredBody struct{ bytes.Reader }
+
+func (*restoredBody) Close() error { return nil }

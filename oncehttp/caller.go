@@ -35,7 +35,8 @@ func (c *config) identify(r *http.Request, clientKey string, body []byte) (key s
 // records belong to one caller.
 func credentialDigest(h http.Header, clientKey string) [sha256.Size]byte {
 	fields := [...][]string{h["Authorization"], h["X-Api-Key"], nil}
-	if h.Get("Authorization") == "" && h.Get("X-Api-Key") == "" {
+	sent := func(values []string) bool { return len(values) > 0 && values[0] != "" }
+	if !sent(fields[0]) && !sent(fields[1]) {
 		fields[2] = h["Cookie"]
 	}
 	b := wire.AppendString(make([]byte, 0, 512), clientKey)

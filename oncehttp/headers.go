@@ -63,11 +63,15 @@ func replayable(changes []field, keepCookies bool) []field {
 			perConnection = append(perConnection, headerNames(f.values)...)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(changes), func(f field) bool {
+	leftOut := func(f field) bool {
 		name := http.CanonicalHeaderKey(f.name)
 		return slices.Contains(notReplayed, name) || slices.Contains(perConnection, name) ||
 			(name == "Set-Cookie" && !keepCookies)
-	})
+	}
+	if !slices.ContainsFunc(changes, leftOut) {
+		return changes
+	}
+	return slices.DeleteFunc(slices.Clone(changes), leftOut)
 }
 
 // headerNames reads a header that lists other headers.

@@ -119,10 +119,11 @@ func (h *handler) route(r *http.Request) *route {
 // An exchange is one guarded request.
 type exchange struct {
 	*handler
-	route *route
-	w     http.ResponseWriter
-	r     *http.Request
-	body  []byte
+	route    *route
+	w        http.ResponseWriter
+	r        *http.Request
+	body     []byte
+	restored restoredBody
 
 	// For the log.
 	clientKey string

@@ -31,7 +31,7 @@ func (x *exchange) replay(call *onceward.Call) {
 		x.refuse(problem.ResponseNotKept(stored.status))
 	default:
 		x.outcome, x.status = string(onceward.KindReplayed), stored.status
-		stored.header = append(stored.header, field{name: replayedHeader, values: []string{"true"}})
+		stored.replayed = true
 		if stored.gzipped() && !acceptsGzip(x.r.Header) {
 			stored.sendUnzipped(x.w)
 		} else {
@@ -56,7 +56,9 @@ func (r *response) send(w http.ResponseWriter) {
 
 func (r *response) sendHeader(w http.ResponseWriter) {
 	h := w.Header()
-	applyHeader(h, r.header)
+	if applyHeader(h, r.header); r.replayed {
+		h[replayedHeader] = []string{"true"}
+	}
 	for _, f := range r.trailer {
 		if !slices.Contains(headerNames(h["Trailer"]), f.name) {
 			h.Add("Trailer", f.name)

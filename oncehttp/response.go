@@ -25,12 +25,13 @@ const responseFormat = 1
 type response struct {
 	status          int
 	dropped         bool // the response was over the limit, and only its status is kept
+	replayed        bool // not stored
 	header, trailer []field
 	body            []byte
 }
 
 func (r *response) encode() []byte {
-	b := append(make([]byte, 0, 256+len(r.body)), responseFormat)
+	b := append(make([]byte, 0, 16+48*len(r.header)+len(r.body)), responseFormat)
 	b = wire.AppendInt(b, r.status)
 	b = appendFlag(b, r.dropped)
 	b = appendFields(b, r.header)

@@ -13,24 +13,20 @@ import (
 
 const turn = 250 * time.Millisecond
 
-// A Side is one of the two things compared.
-type Side struct {
-	// Name labels the side's metric, and has no spaces.
-	Name string
-	// Call does one unit of work. No two calls of a side get the same n.
-	Call func(ctx context.Context, n uint64) error
-}
+// A Side does one unit of work for one of the two things compared. No two calls in
+// a run get the same n.
+type Side func(ctx context.Context, n uint64) error
 
 // Run loads each side from so many goroutines, and reports the calls/s of both
 // and the ratio of ours to the peer's. One iteration takes about a second.
 func Run(b *testing.B, goroutines int, ours, peer Side) {
 	b.Helper()
-	us, them := &tally{Side: ours}, &tally{Side: peer}
+	us, them := &tally{name: "ours", call: ours}, &tally{name: "the peer", call: peer}
 	round := func() {
 		// In this order a steady drift favours neither.
 		for _, t := range []*tally{us, them, them, us} {
 			if err := t.takeTurn(b.Context(), goroutines); err != nil {
-				b.Fatalf("%s: %v", t.Name, err)
+				b.Fatalf("%s: %v", t.name, err)
 			}
 		}
 	}
@@ -40,14 +36,21 @@ func Run(b *testing.B, goroutines int, ours, peer Side) {
 	for b.Loop() {
 		round()
 	}
+	Report(b, "", us.rate(), them.rate())
+}
+
+// Report gives two rates, in calls a second, and their ratio. The prefix tells apart
+// the comparisons of one benchmark.
+func Report(b *testing.B, prefix string, ours, peer float64) {
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(us.rate(), ours.Name+"-calls/s")
-	b.ReportMetric(them.rate(), peer.Name+"-calls/s")
-	b.ReportMetric(us.rate()/them.rate(), "ratio")
+	b.ReportMetric(ours, prefix+"ours/s")
+	b.ReportMetric(peer, prefix+"peer/s")
+	b.ReportMetric(ours/peer, prefix+"ratio")
 }
 
 type tally struct {
-	Side
+	name    string
+	call    Side
 	calls   atomic.Uint64
 	warmup  uint64
 	elapsed time.Duration
@@ -61,7 +64,7 @@ func (t *tally) takeTurn(ctx context.Context, goroutines int) error {
 	for i := range goroutines {
 		wg.Go(func() {
 			for errs[i] == nil && time.Since(start) < turn {
-				errs[i] = t.Call(ctx, t.calls.Add(1))
+				errs[i] = t.call(ctx, t.calls.Add(1))
 			}
 		})
 	}

@@ -28,6 +28,7 @@ func TestARequestWaitsThroughARestartAndThenHasItsResponse(t *testing.T) {
 	}
 	clients.Wait()
 	r.start()
+	time.Sleep(300 * time.Millisecond) // for a delivery or two to be tried
 	r.expect("202", target, "tea", "Authorization", "ann")
 	r.expect("422 key-reused", target, "gin", "Authorization", "ann")
 	r.expect("422 key-reused", "/other", "tea", "Authorization", "ann")

@@ -1,0 +1,38 @@
+package main
+
+// A comparison is one row of the table. Its ratio is our rate over the peer's.
+type comparison struct {
+	benchmark, prefix string
+	what, peer        string
+	aim               float64 // or zero
+}
+
+var comparisons = []comparison{
+	{"River", "", "Journal, 64 goroutines", "River on PostgreSQL", 50},
+	{"Journal/goroutines=64", "", "Journal, 64 goroutines", "Pebble", 1.5},
+	{"Journal/goroutines=1", "", "Journal, 1 goroutine", "Pebble", 0.9},
+	{"Proxy/memory", "", "proxy on memory", "a stock ReverseProxy", 0.9},
+	{"Proxy/sqlite", "", "proxy on SQLite", "a stock ReverseProxy", 0.6},
+	{"Middleware", "new-", "middleware, new key", "Fiber's", 1},
+	{"Middleware", "replay-", "middleware, replay", "Fiber's", 1},
+	{"Wrap/peer=values", "new-", "Wrap, new call", "a map of values", 0.4},
+	{"Wrap/peer=values", "replay-", "Wrap, replay", "a map of values", 0.4},
+	{"Wrap/peer=JSON", "new-", "Wrap, new call", "a map of JSON", 0},
+	{"Wrap/peer=JSON", "replay-", "Wrap, replay", "a map of JSON", 0},
+	{"SQLite/goroutines=64", "", "SQLite, 64 goroutines", "a commit a statement", 7},
+	{"SQLite/goroutines=1", "", "SQLite, 1 goroutine", "a commit a statement", 0.9},
+	{"PostgreSQL/goroutines=64", "", "PostgreSQL, 64 goroutines", "two autocommits", 3},
+	{"PostgreSQL/goroutines=1", "", "PostgreSQL, 1 goroutine", "two autocommits", 0.9},
+	{"Redis/goroutines=64", "", "Redis, 64 goroutines", "a bare lock and cache", 3.5},
+	{"RedisStoreAlone", "", "Redis, 1 goroutine", "a two-step store", 0.9},
+	{"Redis/goroutines=1", "", "Redis, 1 goroutine", "a bare SET NX and SET", 0},
+	{"Consumer/new/goroutines=64", "", "new message, 64 goroutines", "one SET NX", 0},
+	{"Consumer/new/goroutines=1", "", "new message, 1 goroutine", "one SET NX", 0},
+	{"Consumer/duplicate/goroutines=64", "", "duplicate, 64 goroutines", "one SET NX", 0},
+	{"Consumer/duplicate/goroutines=1", "", "duplicate, 1 goroutine", "one SET NX", 0},
+	{"Scale/memory", "", "2 million keys in memory", "200,000", 0.8},
+	{"Scale/SQLite/goroutines=64", "", "2 million keys in SQLite", "200,000", 0.8},
+	{"Scale/Redis/goroutines=64", "", "2 million keys in Redis", "200,000", 0.8},
+	{"Scale/PostgreSQL/goroutines=64", "", "2 million keys in PostgreSQL", "200,000", 0.8},
+	{"Scale/MariaDB/goroutines=64", "", "2 million keys in MariaDB", "200,000", 0.8},
+}
