@@ -42,7 +42,7 @@ func (j *Journal[E]) settleFailed(ctx context.Context, ids []string, to segment.
 		}
 	}
 	if err := j.log.Sync(); err != nil {
-		return fmt.Errorf("journal: the change is made, but a restart may undo it: %w", err)
+		return fmt.Errorf("%w: %w", ErrNotSynced, err)
 	}
 	return nil
 }

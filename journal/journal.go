@@ -30,6 +30,8 @@ var (
 	ErrLocked = vfs.ErrLocked
 	// ErrNotFailed means that no failed event has the given id.
 	ErrNotFailed = errors.New("journal: no such failed event")
+	// ErrNotSynced means that a retry or a discard took effect, and the disk then failed.
+	ErrNotSynced = errors.New("journal: the change is made, but a restart may undo it")
 )
 
 // A Journal gets events of type E done. It is safe for concurrent use.

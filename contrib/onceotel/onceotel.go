@@ -63,7 +63,7 @@ func Observe(opts ...Option) (onceward.Option, error) {
 	var errs [4]error
 	o.calls, errs[0] = meter.Int64Counter("onceward.calls", metric.WithDescription("Calls, by how they ended."))
 	o.refusals, errs[1] = meter.Int64Counter("onceward.refusals", metric.WithDescription("Calls that neither ran nor were replayed."))
-	o.events, errs[2] = meter.Int64Counter("onceward.events", metric.WithDescription("What else happened to keys."))
+	o.events, errs[2] = meter.Int64Counter("onceward.key_events", metric.WithDescription("What else happened to keys."))
 	o.durations, errs[3] = meter.Float64Histogram("onceward.call.duration", metric.WithUnit("s"),
 		metric.WithDescription("The time of a call, waiting included."),
 		metric.WithExplicitBucketBoundaries(.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60))

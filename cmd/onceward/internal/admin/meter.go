@@ -44,7 +44,7 @@ func NewMeter() *Meter {
 	m := &Meter{
 		calls:    counter("onceward_calls_total", "Calls, by how they ended.", "outcome"),
 		refusals: counter("onceward_refusals_total", "Calls that neither ran nor were replayed.", "reason"),
-		events:   counter("onceward_events_total", "What else happened to keys.", "kind"),
+		events:   counter("onceward_key_events_total", "What else happened to keys.", "kind"),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "onceward_call_duration_seconds", Help: "The time of a call, waiting included.",
 			Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60},
@@ -56,6 +56,9 @@ func NewMeter() *Meter {
 	}
 	for _, kind := range []onceward.Kind{onceward.KindLeaseLost, onceward.KindRecordDelayed, onceward.KindRecordLost} {
 		m.events.WithLabelValues(string(kind))
+	}
+	for _, reason := range []error{onceward.ErrInProgress, onceward.ErrInDoubt, onceward.ErrMismatch, onceward.ErrUnavailable, onceward.ErrDamaged} {
+		m.refusals.WithLabelValues((&onceward.RefusedError{Reason: reason}).Code())
 	}
 	return m
 }
@@ -123,9 +126,12 @@ func (s *server) metrics() http.Handler {
 		gauge("onceward_journal_oldest_pending_seconds", "The age of the oldest pending event.",
 			func() float64 { return q.Stats().OldestPending.Seconds() })
 		gauge("onceward_journal_backlog_bytes", "The size of the pending and failed events.", func() float64 { return float64(q.Stats().Bytes) })
-		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
-			Name: "onceward_deferred_total", Help: "Requests that were journaled.",
-		}, func() float64 { return float64(q.Accepted()) }))
+		for outcome, count := range map[string]func() int64{"accepted": q.Accepted, "refused": q.TurnedAway} {
+			registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+				Name: "onceward_deferred_total", Help: "Requests that were journaled, or that the journal could not take.",
+				ConstLabels: prometheus.Labels{"outcome": outcome},
+			}, func() float64 { return float64(count()) }))
+		}
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/oncehttp"
@@ -25,15 +26,16 @@ type ref struct {
 
 // A keyRow has no stored header, body or error text, any of which can hold secrets.
 type keyRow struct {
-	Ref     ref     `json:"ref"`
-	Key     string  `json:"key"`
-	Name    string  `json:"name"`
-	Caller  string  `json:"caller"`
-	Request string  `json:"request"` // empty for a function
-	State   string  `json:"state"`
-	Status  int     `json:"status"`
-	Reason  string  `json:"reason"`
-	Age     float64 `json:"age"`
+	Ref     ref       `json:"ref"`
+	Key     string    `json:"key"`
+	Name    string    `json:"name"`
+	Caller  string    `json:"caller"`
+	Request string    `json:"request"` // empty for a function
+	State   string    `json:"state"`
+	Status  int       `json:"status"`
+	Reason  string    `json:"reason"`
+	Age     float64   `json:"age"`
+	Event   *eventRow `json:"event"` // if the row is a failed delivery
 }
 
 func newKeyRow(r keys.Record, since time.Duration) keyRow {
@@ -51,6 +53,11 @@ type eventRow struct {
 	Reason  string  `json:"reason"`
 	InDoubt bool    `json:"inDoubt"`
 	Age     float64 `json:"age"`
+}
+
+func newEventRow(f deferral.Failure) eventRow {
+	key, _ := oncehttp.SplitKey(f.Key)
+	return eventRow{f.ID, keys.Printable(key), keys.Printable(f.Method + " " + f.Path), keys.Printable(f.Reason), f.InDoubt(), time.Since(f.Accepted).Seconds()}
 }
 
 type journalView struct {
@@ -87,10 +94,7 @@ func (s *server) status(*http.Request) (any, error) {
 		stats, failures := s.Queue.Stats(), s.Queue.Failures()
 		v.Journal = &journalView{stats.Pending, stats.OldestPending.Seconds(), stats.Bytes, len(failures), []eventRow{}}
 		for _, f := range failures[:min(len(failures), maxRows)] {
-			key, _ := oncehttp.SplitKey(f.Key)
-			v.Journal.Rows = append(v.Journal.Rows, eventRow{
-				f.ID, keys.Printable(key), keys.Printable(f.Method + " " + f.Path), keys.Printable(f.Reason), f.InDoubt(), time.Since(f.Accepted).Seconds(),
-			})
+			v.Journal.Rows = append(v.Journal.Rows, newEventRow(f))
 		}
 	}
 	return v, nil
@@ -114,6 +118,14 @@ func (s *server) search(r *http.Request) (any, error) {
 		}
 	}
 	if s.Queue != nil {
+		for _, f := range s.Queue.Failures() {
+			if len(rows) < maxRows && strings.HasPrefix(f.Key, prefix) {
+				event := newEventRow(f)
+				rows = append(rows, keyRow{
+					Key: event.Key, Name: keys.Printable(f.Name), Request: event.Request, State: string(journal.StateFailed), Age: event.Age, Event: &event,
+				})
+			}
+		}
 		for _, p := range s.Queue.Pending(prefix, maxRows-len(rows)) {
 			key, caller := oncehttp.SplitKey(p.Key)
 			rows = append(rows, keyRow{Key: keys.Printable(key), Name: keys.Printable(p.Name), Caller: caller, State: string(journal.StatePending)})

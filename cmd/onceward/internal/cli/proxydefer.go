@@ -32,6 +32,8 @@ func (f *proxyFlags) checkDeferral() error {
 		return errors.New("--journal must be a local folder")
 	case f.failOpen:
 		return errors.New("--journal cannot go with --fail-open: a delivery is repeated after a crash, and only the store keeps it single")
+	case f.keyed.expireDoubt.Duration > 0:
+		return errors.New("--journal cannot go with --expire-doubt: it would send a request again at each expiry; --on-doubt rerun does that openly")
 	case f.maxBody > largestDeferred:
 		return errors.New("with --journal, --max-body can be 255MiB at most")
 	default:
@@ -50,6 +52,9 @@ func (f *proxyFlags) openQueue(ctx context.Context, g *onceward.Guard, proxy htt
 	}
 	if err != nil {
 		return nil, err
+	}
+	if f.store == "memory:" {
+		g.Logger().WarnContext(ctx, "with memory: as the store, a crash can deliver a journaled request twice")
 	}
 	if len(f.deferred) == 0 {
 		g.Logger().WarnContext(ctx, "without --defer, the journal only delivers what it already holds")

@@ -47,7 +47,8 @@ func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Reques
 		return admit.Decision{}
 	}
 	a.from, a.Request = r, req
-	if _, async := withoutAsync(r.Header); !async && q.upstream.check(r.Context()) == nil {
+	// A client that asks again after a refusal must get to hear it, or it would ask for ever.
+	if _, async := withoutAsync(r.Header); (!async || q.hasFailed(Call{req.Name, req.Key})) && q.upstream.check(r.Context()) == nil {
 		return admit.Decision{}
 	}
 	// A key with a past, and a store that is down, get the Guard's usual answer.
@@ -116,6 +117,7 @@ func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 		q.accepted.Add(1)
 		return answerPending(w, r, a.Request, t)
 	}
+	q.turnedAway.Add(1)
 	q.guard.Logger().WarnContext(r.Context(), "a request could not be journaled", "error", err)
 	if errors.Is(err, journal.ErrFull) {
 		return refuse(w, journalFull)

@@ -115,7 +115,7 @@ func TestWhatPassesIsSentAgainAndAnAnswerIsFinal(t *testing.T) {
 func TestARefusalIsKeptUntilRetriedOrDiscarded(t *testing.T) {
 	r := newRig(t).start()
 	r.up(status(http.StatusUnauthorized), status(http.StatusForbidden))
-	r.expect("202", "/orders?token=secret", "tea", "Prefer", "respond-async")
+	r.expect("202", "http://ann:secret@shop/orders?token=secret", "tea", "Prefer", "respond-async")
 	f := r.wantFailure(1, "401")
 	r.check(r.Retry(t.Context(), f.ID))
 	r.check(r.Discard(t.Context(), r.wantFailure(2, "403").ID))
@@ -174,4 +174,27 @@ func TestCredentialsAreKeptPrivateAndEncrypted(t *testing.T) {
 	r.config.Keys = keys
 	r.start().up()
 	r.settle(0, 1)
+}
+
+func TestAServerErrorIsKeptAndCanBeSentAgain(t *testing.T) {
+	r := newRig(t).start()
+	r.expect("202", "/orders", "tea")
+	r.up(status(http.StatusServiceUnavailable))
+	f := r.wantFailure(1, "server error")
+	r.check(r.Resolved(t.Context(), "http", "k")) // a review must not take it for done
+	r.expect("503", "/orders", "tea")
+	r.check(r.Retry(t.Context(), f.ID))
+	r.settle(0, 2)
+	r.expect("201", "/orders", "tea")
+}
+
+func TestAClientThatAsksAgainHearsOfARefusal(t *testing.T) {
+	r := newRig(t).start()
+	r.up(status(http.StatusUnauthorized), status(http.StatusUnauthorized))
+	r.expect("202", "/orders", "tea", "Prefer", "respond-async", "Authorization", "old")
+	r.wantFailure(1, "401")
+	r.expect("401", "/orders", "tea", "Prefer", "respond-async", "Authorization", "old")
+	r.expect("201", "/orders", "tea", "Prefer", "respond-async", "Authorization", "new")
+	r.check(r.Resolved(t.Context(), "http", "k"))
+	r.wantFailure(3, "has since been used")
 }

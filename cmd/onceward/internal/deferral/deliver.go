@@ -12,12 +12,15 @@ import (
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/journal"
+	"github.com/onceward/onceward/oncehttp"
 )
 
-// Why a request is kept as failed. These are stored, and load knows doubt by its text.
+// Why a request is kept as failed. These are stored, and known again by their text.
 var (
 	errInDoubt  = errors.New("in doubt: it may or may not have taken effect")
 	errTooOld   = errors.New("older than the TTL: had it run elsewhere, that would be forgotten by now")
+	errKeyUsed  = errors.New("its key has since been used, by a retry with other credentials or by another request")
+	errAnswered = errors.New("the upstream answered with a server error, which its retries now get")
 	errSettings = errors.New("the proxy's settings have changed, and no longer guard it under the same key")
 )
 
@@ -39,7 +42,7 @@ func (q *Queue) deliver(ctx context.Context, data []byte) error {
 		defer q.mu.Unlock()
 		q.release(r.Call)
 		if delete(q.vouched, id); permanent {
-			q.failed[id] = newFailure(id, r, err.Error())
+			q.keep(newFailure(id, r, err.Error()))
 		}
 	}
 	return err
@@ -52,8 +55,8 @@ func (q *Queue) send(ctx context.Context, id string, r *request) error {
 		switch e, err := q.guard.Get(ctx, r.Name, r.Key); {
 		case err != nil:
 			return err
-		case e.State == onceward.StateDone && bytes.Equal(e.Fingerprint, r.fingerprint):
-			return nil
+		case e.State == onceward.StateDone:
+			return onceward.Permanent(judgeRecord(e, r.fingerprint))
 		case tooOld && e.State == onceward.StateInDoubt:
 			return onceward.Permanent(errInDoubt)
 		case tooOld:
@@ -69,6 +72,18 @@ func (q *Queue) send(ctx context.Context, id string, r *request) error {
 	}
 	d.run(revived)
 	return d.judge()
+}
+
+// judgeRecord returns nil if a key that is done finishes the request with this fingerprint.
+// A server error does not: an upstream that is starting could use up a whole backlog with those.
+func judgeRecord(e onceward.Entry, fingerprint []byte) error {
+	if !bytes.Equal(e.Fingerprint, fingerprint) {
+		return errKeyUsed
+	}
+	if res, err := oncehttp.ParseResponse(e.Result); err == nil && res.Status >= 500 {
+		return errAnswered
+	}
+	return nil
 }
 
 // tooOld keeps some time in hand for the claim to reach the store.
@@ -130,9 +145,12 @@ func (d *delivery) judge() error {
 	}
 	switch d.outcome {
 	case string(onceward.KindRan), string(onceward.KindReplayed), problem.ResponseNotKept(0).Name():
+		if d.status >= 500 && d.outcome != problem.ResponseNotKept(0).Name() {
+			return onceward.Permanent(errAnswered)
+		}
 		return nil
 	case problem.KeyReused.Name(), problem.CallerChanged.Name():
-		return onceward.Permanent(errors.New("another request has used its key"))
+		return onceward.Permanent(errKeyUsed)
 	case problem.OutcomeUnknown(0, false).Name(): // the Guard would not run it again
 		return onceward.Permanent(errInDoubt)
 	case string(onceward.KindReleased):

@@ -1,11 +1,12 @@
 package deferral
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -17,17 +18,20 @@ import (
 
 // A Failure is a journaled request that needs a person. It holds no credentials.
 type Failure struct {
+	Call
 	// ID is the event's.
-	ID, Key, Method, Path, Reason string
-	Accepted                      time.Time
+	ID, Method, Path, Reason string
+	Accepted                 time.Time
 
-	name        string
 	fingerprint []byte
 }
 
 func newFailure(id string, r *request, reason string) Failure {
-	path, _, _ := strings.Cut(r.target, "?")
-	return Failure{id, r.Key, r.method, strings.Clone(path), reason, r.accepted, r.Name, r.fingerprint}
+	f := Failure{Call: r.Call, ID: id, Method: r.method, Reason: reason, Accepted: r.accepted, fingerprint: r.fingerprint}
+	if target, err := url.ParseRequestURI(r.target); err == nil { // a whole target can hold a password, or a token
+		f.Path = strings.Clone(target.EscapedPath())
+	}
+	return f
 }
 
 // InDoubt reports whether it waits for its key to be resolved.
@@ -42,41 +46,86 @@ func (q *Queue) Failures() []Failure {
 	return all
 }
 
-// Retry sends failed requests again. Whoever asks vouches that they have not run, so
-// their age counts from now, until the proxy restarts.
-func (q *Queue) Retry(ctx context.Context, ids ...string) error { return q.retry(ctx, true, ids) }
-
-func (q *Queue) retry(ctx context.Context, vouch bool, ids []string) error {
-	return q.settle(ids, func() error { return q.journal.Retry(ctx, ids...) }, func(f Failure) {
-		if q.hold(Call{f.name, f.Key}, f.fingerprint); vouch {
-			q.vouched[f.ID] = time.Now()
-		}
-	})
+func (q *Queue) hasFailed(c Call) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.failing[c] > 0
 }
 
-// Discard deletes failed requests, which are then never delivered.
-func (q *Queue) Discard(ctx context.Context, ids ...string) error {
-	return q.settle(ids, func() error { return q.journal.Discard(ctx, ids...) }, func(Failure) {})
+// keep is called under mu.
+func (q *Queue) keep(f Failure) {
+	q.failed[f.ID] = f
+	q.failing[f.Call]++
 }
 
-// settle changes the journal and the maps as one. Retried events wait for mu before they are sent.
-func (q *Queue) settle(ids []string, change func() error, each func(Failure)) error {
+// take removes failures from the maps, all or none. If they are to be sent, it makes them pending.
+func (q *Queue) take(ids []string, send, vouch bool) (taken []Failure, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, id := range ids {
 		if _, ok := q.failed[id]; !ok {
-			return fmt.Errorf("%w: %q", journal.ErrNotFailed, id)
+			return nil, fmt.Errorf("%w: %q", journal.ErrNotFailed, id)
 		}
 	}
-	before := q.journal.Stats().Failed
-	err := change()
-	if err != nil && q.journal.Stats().Failed >= before { // otherwise only its sync failed
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		f := q.failed[id]
+		taken = append(taken, f)
+		delete(q.failed, id)
+		if q.failing[f.Call]--; q.failing[f.Call] == 0 {
+			delete(q.failing, f.Call)
+		}
+		if send {
+			q.hold(f.Call, f.fingerprint)
+		}
+		if vouch {
+			q.vouched[id] = time.Now()
+		}
+	}
+	return taken, nil
+}
+
+// Retry sends failed requests again. Whoever asks vouches that they have not run, so a
+// stored server error is forgotten, and their age counts from now until the proxy restarts.
+func (q *Queue) Retry(ctx context.Context, ids ...string) error {
+	for _, f := range q.Failures() {
+		if !slices.Contains(ids, f.ID) || f.Reason != errAnswered.Error() {
+			continue
+		}
+		e, err := q.guard.Get(ctx, f.Name, f.Key)
+		if err == nil && e.State == onceward.StateDone && errors.Is(judgeRecord(e, f.fingerprint), errAnswered) {
+			err = q.guard.Forget(ctx, e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return q.settle(ctx, ids, true, true)
+}
+
+// Discard deletes failed requests, which are then never delivered.
+func (q *Queue) Discard(ctx context.Context, ids ...string) error {
+	return q.settle(ctx, ids, false, false)
+}
+
+// settle changes the maps first, and the journal outside mu, since that reads every failed event.
+func (q *Queue) settle(ctx context.Context, ids []string, send, vouch bool) error {
+	taken, err := q.take(ids, send, vouch)
+	if err != nil || len(ids) == 0 {
 		return err
 	}
-	for _, id := range ids {
-		if f, ok := q.failed[id]; ok {
-			delete(q.failed, id)
-			each(f)
+	change := q.journal.Discard
+	if send {
+		change = q.journal.Retry
+	}
+	if err = change(ctx, ids...); err == nil || errors.Is(err, journal.ErrNotSynced) {
+		return err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, f := range taken {
+		delete(q.vouched, f.ID)
+		if q.keep(f); send {
+			q.release(f.Call)
 		}
 	}
 	return err
@@ -84,7 +133,7 @@ func (q *Queue) settle(ids []string, change func() error, each func(Failure)) er
 
 // Resolved says that an operator has just resolved a key, and follows that up at once.
 func (q *Queue) Resolved(ctx context.Context, name, key string) error {
-	return q.review(ctx, true, slices.DeleteFunc(q.Failures(), func(f Failure) bool { return f.name != name || f.Key != key }))
+	return q.review(ctx, true, slices.DeleteFunc(q.Failures(), func(f Failure) bool { return f.Call != Call{name, key} }))
 }
 
 // watchFailed follows up what happens elsewhere: `onceward keys resolve`, another
@@ -99,26 +148,23 @@ func (q *Queue) watchFailed(ctx context.Context) {
 	}
 }
 
-// review drops the requests that are done by now, and sends those whose doubt is cleared.
+// review drops the requests that are done by now. It sends those whose doubt is cleared, and
+// those whose key has come to another end: they fail again, and keep that as their reason.
 func (q *Queue) review(ctx context.Context, vouch bool, failures []Failure) error {
-	var done, cleared []string
+	var done, again []string
 	for _, f := range failures {
-		switch e, err := q.guard.Get(ctx, f.name, f.Key); {
+		switch e, err := q.guard.Get(ctx, f.Name, f.Key); {
 		case e.State == onceward.StateDamaged:
 		case err != nil:
 			return err
-		case e.State == onceward.StateDone && bytes.Equal(e.Fingerprint, f.fingerprint):
-			done = append(done, f.ID)
 		case e.State == onceward.StateAbsent && f.InDoubt():
-			cleared = append(cleared, f.ID)
+			again = append(again, f.ID)
+		case e.State != onceward.StateDone:
+		case judgeRecord(e, f.fingerprint) == nil:
+			done = append(done, f.ID)
+		case !slices.Contains([]string{errKeyUsed.Error(), errAnswered.Error(), errSettings.Error()}, f.Reason):
+			again = append(again, f.ID)
 		}
 	}
-	var discardErr, retryErr error
-	if len(done) > 0 {
-		discardErr = q.Discard(ctx, done...)
-	}
-	if len(cleared) > 0 {
-		retryErr = q.retry(ctx, vouch, cleared)
-	}
-	return cmp.Or(discardErr, retryErr)
+	return errors.Join(q.settle(ctx, done, false, false), q.settle(ctx, again, true, vouch))
 }

@@ -37,11 +37,11 @@ type Config struct {
 // A Queue is a handler in front of the proxy's.
 type Queue struct {
 	Config
-	guard    *onceward.Guard
-	proxy    http.Handler
-	journal  *journal.Journal[[]byte]
-	upstream *watch
-	accepted atomic.Int64
+	guard                *onceward.Guard
+	proxy                http.Handler
+	journal              *journal.Journal[[]byte]
+	upstream             *watch
+	accepted, turnedAway atomic.Int64
 
 	loaded   chan struct{} // closed once the maps below have what the journal holds
 	stop     context.CancelFunc
@@ -50,6 +50,7 @@ type Queue struct {
 	mu      sync.Mutex // owns the maps
 	pending map[Call]*ticket
 	failed  map[string]Failure   // by the event's id
+	failing map[Call]int         // how many of those each call has
 	vouched map[string]time.Time // when an operator last said that the event is safe to send
 }
 
@@ -64,7 +65,7 @@ type ticket struct {
 func Open(ctx context.Context, g *onceward.Guard, proxy http.Handler, c Config) (*Queue, error) {
 	q := &Queue{
 		Config: c, guard: g, proxy: proxy, upstream: newWatch(c.Upstream), loaded: make(chan struct{}),
-		pending: map[Call]*ticket{}, failed: map[string]Failure{}, vouched: map[string]time.Time{},
+		pending: map[Call]*ticket{}, failed: map[string]Failure{}, failing: map[Call]int{}, vouched: map[string]time.Time{},
 	}
 	q.Prefixes = nil
 	for _, p := range c.Prefixes {
@@ -99,7 +100,7 @@ func (q *Queue) load(ctx context.Context) error {
 			return fmt.Errorf("the journal in %q has an event, %q, that cannot be read: %w", q.Dir, e.ID, err)
 		}
 		if e.State == journal.StateFailed {
-			q.failed[e.ID] = newFailure(e.ID, r, e.Reason)
+			q.keep(newFailure(e.ID, r, e.Reason))
 		} else {
 			q.hold(r.Call, r.fingerprint)
 		}
@@ -134,6 +135,9 @@ func (q *Queue) Stats() journal.Stats { return q.journal.Stats() }
 
 // Accepted counts the requests that this Queue has journaled.
 func (q *Queue) Accepted() int64 { return q.accepted.Load() }
+
+// TurnedAway counts those that it could not journal.
+func (q *Queue) TurnedAway() int64 { return q.turnedAway.Load() }
 
 // Pending returns up to limit pending calls whose key starts with keyPrefix.
 func (q *Queue) Pending(keyPrefix string, limit int) (calls []Call) {

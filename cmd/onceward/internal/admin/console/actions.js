@@ -32,7 +32,7 @@ export function resolveButtons({ ref, key, request }) {
     button(key, {
       label: 'It did not',
       title: 'Record that it did not happen',
-      text: 'It will run again: now if it is in the journal, or else at the next retry. Be sure that the first attempt can no longer finish, or it will happen twice.',
+      text: 'It will run again: now if it is in the journal, however old, or else at the next retry. Be sure that the first attempt can no longer finish, or it will happen twice.',
       confirm: 'Let it run again',
       done: 'It can run again.',
       danger: true,
@@ -46,7 +46,7 @@ export function eventButtons({ id, key, inDoubt }) {
   const retry = button(key, {
     label: 'Retry',
     title: 'Send it again',
-    text: 'It goes as it was accepted, with the same credentials. If it is older than the TTL, check first that it has not run in another way.',
+    text: 'It goes as it was accepted, with the same credentials. Check first that it has not taken effect, if it met a server error, its key was used, or it is older than the TTL.',
     confirm: 'Send again',
     done: 'Queued for delivery.',
     send: () => api('retry', { ids: [id] }),
@@ -60,7 +60,7 @@ export function eventButtons({ id, key, inDoubt }) {
     danger: true,
     send: () => api('discard', { ids: [id] }),
   });
-  return [inDoubt ? 'Resolve it above' : retry, discard];
+  return [inDoubt ? 'Resolve it first' : retry, discard];
 }
 
 /**

@@ -1,6 +1,6 @@
 /**
  * @typedef {{ ref: { version: string }, key: string, name: string, caller: string, request: string,
- *   state: string, status: number, reason: string, age: number }} KeyRow
+ *   state: string, status: number, reason: string, age: number, event: EventRow | null }} KeyRow
  * @typedef {{ id: string, key: string, request: string, reason: string, inDoubt: boolean, age: number }} EventRow
  * @typedef {{ pending: number, oldest: number, bytes: number, failed: number, rows: EventRow[] }} Journal
  * @typedef {{ step: number, samples: number, history: number[][], totals: number[], inDoubt: number | null,

@@ -115,8 +115,11 @@ async function search() {
   say('results-note', found instanceof Error ? found.message : note);
   fillTable('result-rows', rows, (row) => [
     ...keyCells(row),
-    [make('span', `pill ${row.state}`, row.state.replace('-', ' ')), row.status ? ` answered ${row.status}` : ''],
-    row.state === 'in-doubt' ? resolveButtons(row) : [],
+    [
+      make('span', `pill ${row.state}`, row.state.replace('-', ' ')),
+      row.status ? ` answered ${row.status}` : ` ${row.event?.reason ?? ''}`,
+    ],
+    row.state === 'in-doubt' ? resolveButtons(row) : row.event ? eventButtons(row.event) : [],
   ]);
 }
 
