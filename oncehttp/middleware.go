@@ -250,7 +250,10 @@ func (x *exchange) explain(err error, digests []byte) problem.Problem {
 func (x *exchange) unreadable(err error) problem.Problem {
 	x.guard.Logger().ErrorContext(x.r.Context(), "oncehttp: the stored record cannot be read",
 		"name", x.route.name, "key", x.clientKey, "error", err)
-	return problem.OutcomeUnknown(http.StatusInternalServerError, false)
+	p := problem.OutcomeUnknown(http.StatusInternalServerError, false)
+	p.Detail = "The record of this key cannot be read, and the request may have run. A new key could run it twice: " +
+		"tell the operator, whose log has the cause."
+	return p
 }
 
 func (x *exchange) refuse(p problem.Problem) {

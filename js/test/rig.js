@@ -55,7 +55,7 @@ export async function startProxy(t, program, upstream, ...flags) {
  */
 export async function lossyLink(t, target, losses) {
   const sent = new Map();
-  const { url } = await listen(t, async (request, response) => {
+  const pass = async (request, response) => {
     const { method, headers } = request;
     const body = await buffer(request);
     const key = headers['idempotency-key'];
@@ -64,6 +64,8 @@ export async function lossyLink(t, target, losses) {
     const content = await buffer(answer);
     if (key && sent.get(key).length <= losses) response.destroy();
     else response.writeHead(answer.statusCode, { ...answer.headers, connection: 'close' }).end(content);
-  });
+  };
+  // A client can give up, and the proxy can be gone when its test is over.
+  const { url } = await listen(t, (request, response) => pass(request, response).catch(() => response.destroy()));
   return { url, sent };
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +44,8 @@ consumer of --name.`,
 			switch {
 			case err != nil:
 				return err
+			case dryRunIsSet():
+				return usageError("ONCEWARD_DRY_RUN is set, and import has no dry run: unset it")
 			case o.ids && o.filter.Name == "":
 				return usageError("--ids needs --name: the name that the consumer is given")
 			case !o.ids && (o.csv || o.verbatim || o.ttl.Duration > 0):
@@ -73,6 +77,12 @@ consumer of --name.`,
 	cmd.MarkFlagsMutuallyExclusive("csv", "verbatim")
 	noEnv(cmd, "ids", "csv", "verbatim", "ttl")
 	return cmd
+}
+
+// dryRunIsSet takes a value that it cannot read for a yes.
+func dryRunIsSet() bool {
+	on, err := strconv.ParseBool(cmp.Or(os.Getenv("ONCEWARD_DRY_RUN"), "false"))
+	return on || err != nil
 }
 
 func (o *importOptions) read(ctx context.Context, in io.Reader) iter.Seq2[transfer.Item, error] {

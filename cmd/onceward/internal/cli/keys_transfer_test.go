@@ -61,6 +61,9 @@ func TestImportedIDsAreNotHandledAgain(t *testing.T) {
 	if err != nil || c.Handle(t.Context(), "a") != nil || os.WriteFile(file, []byte("\ufeffa\r\n\r\nb\r\nb\r\nc"), 0o600) != nil {
 		t.Fatal(err)
 	}
+	t.Setenv("ONCEWARD_DRY_RUN", "true")
+	s.says(2, []string{"import", "--ids", "--name", "orders", file}, "no dry run")
+	t.Setenv("ONCEWARD_DRY_RUN", "")
 	s.says(1, []string{"import", file}, "use --ids")
 	s.says(2, []string{"import", "--ids", file}, "needs --name")
 	s.says(0, []string{"import", "--ids", "--name", "orders", "--ttl", "1h", file}, "2 imported, 2 identical, 0 conflicting")
