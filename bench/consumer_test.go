@@ -13,7 +13,6 @@ import (
 	"github.com/onceward/onceward/bench/internal/versus"
 	"github.com/onceward/onceward/consumer"
 	"github.com/onceward/onceward/internal/testserver"
-	"github.com/onceward/onceward/store/redisstore"
 )
 
 // BenchmarkConsumer compares Handle on Redis with the usual deduplicator: one SET NX
@@ -23,11 +22,9 @@ func BenchmarkConsumer(b *testing.B) {
 		for _, goroutines := range []int{1, 64} {
 			b.Run(fmt.Sprintf("%s/goroutines=%d", kind, goroutines), func(b *testing.B) {
 				server := testserver.Redis(b)
-				store, err := redisstore.Open(b.Context(), server.URL)
-				check(b, err)
 				client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: goroutines})
-				b.Cleanup(func() { _, _ = store.Close(), client.Close() })
-				g, err := onceward.New(store)
+				b.Cleanup(func() { check(b, client.Close()) })
+				g, err := onceward.New(openRedis(b, server.URL))
 				check(b, err)
 				id := func(n uint64) string {
 					if kind == "duplicate" {

@@ -27,9 +27,7 @@ func BenchmarkRedis(b *testing.B) {
 	}{{64, lockingCall}, {1, twoStepCall}} {
 		b.Run(fmt.Sprintf("goroutines=%d", c.goroutines), func(b *testing.B) {
 			server := testserver.Redis(b)
-			store, err := redisstore.Open(b.Context(), server.URL, redisstore.Logger(slog.New(slog.DiscardHandler)))
-			check(b, err)
-			b.Cleanup(func() { check(b, store.Close()) })
+			store := openRedis(b, server.URL)
 			// A connection for each goroutine, so that none queues in the pool.
 			client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: c.goroutines})
 			b.Cleanup(func() { check(b, client.Close()) })
@@ -44,12 +42,16 @@ func BenchmarkRedis(b *testing.B) {
 // the stores differ.
 func BenchmarkRedisStoreAlone(b *testing.B) {
 	server := testserver.Redis(b)
-	store, err := redisstore.Open(b.Context(), server.URL, redisstore.Logger(slog.New(slog.DiscardHandler)))
-	check(b, err)
-	b.Cleanup(func() { check(b, store.Close()) })
+	store := openRedis(b, server.URL)
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, ContextTimeoutEnabled: true})
 	b.Cleanup(func() { check(b, client.Close()) })
 	versus.Run(b, 1, newCalls(b, store), newCalls(b, twoStepStore{client: client}))
+}
+
+// openRedis drops the warning that the server keeps nothing on disk, which would split a line of results.
+func openRedis(b *testing.B, url string) onceward.Store {
+	store, err := redisstore.Open(b.Context(), url, redisstore.Logger(slog.New(slog.DiscardHandler)))
+	return closed(b, store, err)
 }
 
 // twoStepStore does only what a first call needs: a claim, and a write that checks

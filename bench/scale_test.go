@@ -19,7 +19,6 @@ import (
 	"github.com/onceward/onceward/bench/internal/versus"
 	"github.com/onceward/onceward/internal/testserver"
 	"github.com/onceward/onceward/store/memstore"
-	"github.com/onceward/onceward/store/redisstore"
 	"github.com/onceward/onceward/store/sqlitestore"
 	"github.com/onceward/onceward/store/sqlstore"
 )
@@ -29,35 +28,31 @@ const fewKeys, manyKeys = 200_000, 2_000_000
 // BenchmarkScale compares new calls on a store of many keys with those on one of a tenth
 // as many. Each has a server of its own, with its default settings.
 func BenchmarkScale(b *testing.B) {
-	database := func(b *testing.B, driver, dsn string, dialect sqlstore.Dialect) (closingStore, error) {
+	database := func(b *testing.B, driver, dsn string, dialect sqlstore.Dialect) onceward.Store {
 		db, err := sql.Open(driver, dsn)
 		check(b, err)
 		b.Cleanup(func() { check(b, db.Close()) })
 		db.SetMaxIdleConns(10)
-		return sqlstore.New(b.Context(), db, dialect)
+		store, err := sqlstore.New(b.Context(), db, dialect)
+		return closed(b, store, err)
 	}
-	for name, open := range map[string]func(*testing.B) (closingStore, error){
-		"SQLite": func(b *testing.B) (closingStore, error) {
-			return sqlitestore.Open(b.Context(), filepath.Join(b.TempDir(), "keys.db"))
+	for name, open := range map[string]func(*testing.B) onceward.Store{
+		"SQLite": func(b *testing.B) onceward.Store {
+			store, err := sqlitestore.Open(b.Context(), filepath.Join(b.TempDir(), "keys.db"))
+			return closed(b, store, err)
 		},
-		"Redis": func(b *testing.B) (closingStore, error) { return redisstore.Open(b.Context(), testserver.Redis(b).URL) },
-		"PostgreSQL": func(b *testing.B) (closingStore, error) {
+		"Redis": func(b *testing.B) onceward.Store { return openRedis(b, testserver.Redis(b).URL) },
+		"PostgreSQL": func(b *testing.B) onceward.Store {
 			return database(b, "pgx", testserver.Postgres(b, "fsync=on").DSN, sqlstore.PostgreSQL)
 		},
-		"MariaDB": func(b *testing.B) (closingStore, error) {
+		"MariaDB": func(b *testing.B) onceward.Store {
 			return database(b, "mysql", testserver.MariaDB(b).DSN, sqlstore.MySQL)
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			var sides []versus.Side
-			for _, keys := range []uint64{manyKeys, fewKeys} {
-				store, err := open(b)
-				check(b, err)
-				b.Cleanup(func() { check(b, store.Close()) })
-				sides = append(sides, fill(b, store, keys))
-			}
+			many, few := fill(b, open(b), manyKeys), fill(b, open(b), fewKeys)
 			// So that the stores are filled once, however often they are measured.
-			b.Run("goroutines=64", func(b *testing.B) { versus.Run(b, 64, sides[0], sides[1]) })
+			b.Run("goroutines=64", func(b *testing.B) { versus.Run(b, 64, many, few) })
 		})
 	}
 	b.Run("memory", scaleMemory)
@@ -66,6 +61,13 @@ func BenchmarkScale(b *testing.B) {
 type closingStore interface {
 	onceward.Store
 	io.Closer
+}
+
+// closed returns a store that has just been opened, and closes it after the benchmark.
+func closed(b *testing.B, store closingStore, err error) onceward.Store {
+	check(b, err)
+	b.Cleanup(func() { check(b, store.Close()) })
+	return store
 }
 
 // fill writes done records, and returns a side that makes calls with further keys.

@@ -16,11 +16,15 @@ import (
 	"strings"
 )
 
-const page, picture = "../docs/performance.md", "../docs/performance.svg"
+const (
+	page, picture = "../docs/performance.md", "../docs/performance.svg"
+
+	repeats = 3
+)
 
 func main() {
 	var output bytes.Buffer
-	cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=2x", "-count=3", "-timeout=1h", ".")
+	cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=2x", fmt.Sprint("-count=", repeats), "-timeout=1h", ".")
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &output), os.Stderr
 	if err := cmd.Run(); err != nil {
 		log.Fatal(err)
@@ -56,8 +60,8 @@ func parse(output string) results {
 // spread returns the least, the median and the greatest of a figure's runs.
 func (r results) spread(benchmark, unit string) (low, median, high float64) {
 	runs := slices.Sorted(slices.Values(r.values[[2]string{benchmark, unit}]))
-	if len(runs) == 0 {
-		log.Fatalf("the benchmark %s reported no %s", benchmark, unit)
+	if len(runs) != repeats {
+		log.Fatalf("the benchmark %s reported %s in %d of its %d runs", benchmark, unit, len(runs), repeats)
 	}
 	return runs[0], runs[len(runs)/2], runs[len(runs)-1]
 }

@@ -45,7 +45,18 @@ func nobody() (uid, gid int, err error) {
 	return uid, gid, errors.Join(uidErr, gidErr)
 }
 
-func freeze(pid int) error { return signalFamily(pid, syscall.SIGSTOP) }
+// freeze waits for the stop. Until the thread that gets the signal has had its turn,
+// the others go on answering.
+func freeze(pid int) error {
+	if err := signalFamily(pid, syscall.SIGSTOP); err != nil {
+		return err
+	}
+	for {
+		if _, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}
 
 func thaw(pid int) error { return signalFamily(pid, syscall.SIGCONT) }
 

@@ -136,7 +136,7 @@ func (s *Server) Restart() {
 	s.launch(func() {})
 }
 
-// Pause freezes the server. Connections still open, but nothing is answered.
+// Pause freezes a running server. Connections still open, but nothing is answered.
 func (s *Server) Pause() {
 	s.tb.Helper()
 	check(s.tb, freeze(s.process.pid()))
