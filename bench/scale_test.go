@@ -26,7 +26,7 @@ import (
 const fewKeys, manyKeys = 200_000, 2_000_000
 
 // BenchmarkScale compares new calls on a store of many keys with those on one of a tenth
-// as many. Each has a server of its own, with its default settings.
+// as many. Each has a server of its own, with its default settings unless its name says otherwise.
 func BenchmarkScale(b *testing.B) {
 	database := func(b *testing.B, driver, dsn string, dialect sqlstore.Dialect) onceward.Store {
 		db, err := sql.Open(driver, dsn)
@@ -47,6 +47,9 @@ func BenchmarkScale(b *testing.B) {
 		},
 		"MariaDB": func(b *testing.B) onceward.Store {
 			return database(b, "mysql", testserver.MariaDB(b).DSN, sqlstore.MySQL)
+		},
+		"MariaDB-1GiB": func(b *testing.B) onceward.Store {
+			return database(b, "mysql", testserver.MariaDB(b, "--innodb-buffer-pool-size=1G").DSN, sqlstore.MySQL)
 		},
 	} {
 		b.Run(name, func(b *testing.B) {

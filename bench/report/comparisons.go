@@ -35,4 +35,5 @@ var comparisons = []comparison{
 	{"Scale/Redis/goroutines=64", "", "2 million keys in Redis", "200,000", 0.8},
 	{"Scale/PostgreSQL/goroutines=64", "", "2 million keys in PostgreSQL", "200,000", 0.8},
 	{"Scale/MariaDB/goroutines=64", "", "2 million keys in MariaDB", "200,000", 0.8},
+	{"Scale/MariaDB-1GiB/goroutines=64", "", "2 million keys in MariaDB, 1 GiB of cache", "200,000", 0.8},
 }

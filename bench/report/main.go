@@ -24,7 +24,7 @@ const (
 
 func main() {
 	var output bytes.Buffer
-	cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=2x", fmt.Sprint("-count=", repeats), "-timeout=1h", ".")
+	cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=4x", fmt.Sprint("-count=", repeats), "-timeout=1h", ".")
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &output), os.Stderr
 	if err := cmd.Run(); err != nil {
 		log.Fatal(err)
