@@ -119,7 +119,7 @@ func TestOddPathsKeepTheirDataPrivately(t *testing.T) {
 		}
 		check(t, s.Close())
 		if size(name+"-wal") >= 0 {
-			t.Errorf("%s: Close left a connection open", name)
+			t.Errorf("%s: Close left the log behind", name)
 		}
 		if rec, err := open(t, name).Get(t.Context(), "charge", "k"); err != nil || rec.Version != 7 {
 			t.Errorf("%s: version %d, %v after reopening; want 7", name, rec.Version, err)

@@ -30,7 +30,7 @@ const (
 // A Store is an onceward.TxStore in a SQLite file.
 type Store struct {
 	*sqlstore.Store
-	db, users *sql.DB
+	db, users, last *sql.DB
 }
 
 // Open opens the store at path, which is a file's name and not a URI. A missing
@@ -54,7 +54,7 @@ func (s *Store) DB() *sql.DB { return s.users }
 
 // Close waits for the writes under way, and closes the file.
 func (s *Store) Close() error {
-	return errors.Join(s.Store.Close(), s.users.Close(), s.db.Close())
+	return errors.Join(s.Store.Close(), s.users.Close(), s.db.Close(), s.last.Close())
 }
 
 func open(ctx context.Context, path string) (*Store, error) {
@@ -90,7 +90,28 @@ func open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close(), db.Close())
 	}
-	return &Store{store, db, users}, nil
+	last, err := openLast(ctx, path)
+	if err != nil {
+		return nil, errors.Join(err, store.Close(), users.Close(), db.Close())
+	}
+	return &Store{store, db, users, last}, nil
+}
+
+// openLast opens a connection that is only there to be closed last. The last one
+// folds the log into the file, unless a cancelled context has interrupted it.
+func openLast(ctx context.Context, path string) (*sql.DB, error) {
+	db, err := sql.Open("sqlite", uri(path, settings))
+	if err != nil {
+		return nil, err
+	}
+	err = sqlitebusy.Retry(ctx, func() error {
+		_, err := db.ExecContext(ctx, "SELECT version FROM "+schemaTable) // a read opens the log
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
 }
 
 // configure makes the settings that are kept in the file, and checks that it
