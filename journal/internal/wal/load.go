@@ -71,7 +71,7 @@ func fileError(name segment.Name, err error) error {
 }
 
 func (l *Log) replay(ctx context.Context) error {
-	unfinished := map[uint64]*Entry{}
+	unfinished := byTag{}
 	summaries := make([]segment.Summary, 0, len(l.files))
 	for i, f := range l.files {
 		l.Unclean = true
@@ -100,7 +100,7 @@ func (l *Log) replay(ctx context.Context) error {
 	return nil
 }
 
-func (l *Log) apply(unfinished map[uint64]*Entry, f *file, rec segment.Record) error {
+func (l *Log) apply(unfinished byTag, f *file, rec segment.Record) error {
 	switch rec.Kind {
 	case segment.KindEvent:
 		event, err := segment.DecodeEvent(rec.Body)
@@ -109,19 +109,19 @@ func (l *Log) apply(unfinished map[uint64]*Entry, f *file, rec segment.Record) e
 		}
 		// The first copy stays the home. A later one may be readable and yet not
 		// durable, if the process died before its sync or that sync failed.
-		if unfinished[event.Tag] != nil {
+		if unfinished.get(event.Tag) != nil {
 			f.spares = true
 			return nil
 		}
 		e := &Entry{tag: event.Tag, posted: event.Posted, size: uint32(rec.Size())}
-		unfinished[e.tag] = e
+		unfinished.add(e)
 		l.bytes += int64(e.size)
 		l.place(e, f, rec.Offset)
 	case segment.KindMarks:
 		return segment.DecodeMarks(rec.Body, func(tag uint64, s segment.Status) {
-			if e := unfinished[tag]; e != nil {
+			if e := unfinished.get(tag); e != nil {
 				if l.set(e, s); s.State == segment.Done {
-					delete(unfinished, tag)
+					unfinished.remove(e)
 				}
 				f.verdicts = f.verdicts || e.hasFailed
 			}
