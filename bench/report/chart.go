@@ -20,7 +20,8 @@ func chart(r results) string {
 	line(`<text x="%d" y="20" text-anchor="end" fill="#a35a00">the peer is faster</text>`, one-10)
 	line(`<text x="%d" y="20" fill="#2458d6">Onceward is faster</text>`, one+10)
 	for _, tick := range []float64{0.1, 1, 10, 100} {
-		line(`<path d="M%.0f %dV%d" stroke="#d5d9e1"/><text x="%[1].0f" y="%[4]d" text-anchor="middle" fill="#5a6475">%[5]g×</text>`, x(tick), top-4, bottom, top-10, tick)
+		line(`<path d="M%.0f %dV%d" stroke="#d5d9e1"/>`, x(tick), top-4, bottom)
+		line(`<text x="%.0f" y="%d" text-anchor="middle" fill="#5a6475">%g×</text>`, x(tick), top-10, tick)
 	}
 	for i, c := range comparisons {
 		y, ratio := top+row*i, r.median(c.benchmark, c.prefix+"ratio")
