@@ -25,9 +25,7 @@ func BenchmarkPostgreSQL(b *testing.B) {
 			db.SetMaxIdleConns(goroutines)
 
 			store, err := sqlstore.New(b.Context(), db, sqlstore.PostgreSQL)
-			check(b, err)
-			b.Cleanup(func() { check(b, store.Close()) })
-			versus.Run(b, goroutines, newCalls(b, store), newCalls(b, plainPostgres(b, db)))
+			versus.Run(b, goroutines, newCalls(b, closed(b, store, err)), newCalls(b, plainPostgres(b, db)))
 		})
 	}
 }

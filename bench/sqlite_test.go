@@ -19,9 +19,7 @@ func BenchmarkSQLite(b *testing.B) {
 	for _, goroutines := range []int{1, 64} {
 		b.Run(fmt.Sprintf("goroutines=%d", goroutines), func(b *testing.B) {
 			store, err := sqlitestore.Open(b.Context(), filepath.Join(b.TempDir(), "shared.db"))
-			check(b, err)
-			b.Cleanup(func() { check(b, store.Close()) })
-			versus.Run(b, goroutines, newCalls(b, store), newCalls(b, openPlain(b)))
+			versus.Run(b, goroutines, newCalls(b, closed(b, store, err)), newCalls(b, openPlain(b)))
 		})
 	}
 }
