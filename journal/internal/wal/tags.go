@@ -2,7 +2,7 @@ package wal
 
 // byTag finds the unfinished events while the files are read. A writer's tags are
 // consecutive, so neighbours share a key: for a backlog, that takes a third of the
-// memory of a key for each.
+// memory of a key for each. An event whose neighbours are all done takes about three times as much.
 type byTag map[uint64]*neighbours
 
 const tagsPerKey = 8
