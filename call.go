@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/onceward/onceward/internal/unanswered"
 )
 
 // A Call is one use of a key: a replay, or a claim whose work is under way.
@@ -37,6 +39,7 @@ type Call struct {
 	work         workContext
 	cancel       context.CancelCauseFunc
 	ended        atomic.Bool
+	unanswered   atomic.Bool // see package unanswered
 
 	// The renewing goroutine owns these until stopRenewing returns.
 	version  uint64    // of the last write that is known to have landed
@@ -55,10 +58,14 @@ type workContext struct {
 type callKey struct{}
 
 func (w *workContext) Value(key any) any {
-	if key == (callKey{}) {
+	switch key.(type) {
+	case callKey:
 		return w.call
+	case unanswered.Key:
+		return &w.call.unanswered
+	default:
+		return w.Context.Value(key)
 	}
-	return w.Context.Value(key)
 }
 
 // CallFrom returns the call whose work ctx belongs to, or nil. Work uses it to

@@ -3,6 +3,8 @@ package onceward
 import (
 	"context"
 	"errors"
+
+	"github.com/onceward/onceward/internal/unanswered"
 )
 
 // NotDone marks err as certain: the action did not happen and never will, so
@@ -34,13 +36,24 @@ func Classify(ctx context.Context, err error) State {
 		return StateDone
 	}
 	switch certainty, permanent := judge(err); {
-	case certainty == maybeEffect, certainty == unmarked && ctx.Err() != nil:
+	case certainty == maybeEffect, certainty == unmarked && (ctx.Err() != nil || unanswered.Noted(ctx)):
 		return StateInDoubt
 	case permanent:
 		return StateDone
 	default:
 		return StateAbsent
 	}
+}
+
+// IsPermanent reports whether err is marked [Permanent], with no [NotDone] or
+// [InDoubt] around that mark. The Journal, consumers and adapters ask it whether
+// to give up, and [Classify] whether the work may have had an effect.
+func IsPermanent(err error) bool {
+	if err == nil {
+		return false
+	}
+	_, permanent := judge(err)
+	return permanent
 }
 
 type notDoneError struct{ error }
