@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
 )
@@ -62,10 +61,11 @@ type route struct {
 	// Set for a webhook.
 	prefix string
 	source *Source
+	webhookTerms
 }
 
 func newRoute(name string, t terms) *route {
-	return &route{name: name, canRetry: t.policy != onceward.Hold, options: []onceward.CallOption{
+	return &route{name: name, canRetry: t.policy != onceward.Hold, webhookTerms: t.webhookTerms, options: []onceward.CallOption{
 		onceward.Detach(), onceward.TTL(t.ttl), onceward.Wait(t.wait),
 		onceward.OnDoubt(t.policy), onceward.ExpireDoubt(t.expireDoubt),
 	}}
@@ -131,68 +131,6 @@ type exchange struct {
 	status    int
 }
 
-func (x *exchange) serveKeyed() {
-	values := x.r.Header[x.header]
-	if len(values) == 0 {
-		x.refuse(problem.KeyMissing(x.header))
-		return
-	}
-	var err error
-	if x.clientKey, err = parseKeys(values); err != nil {
-		x.refuse(problem.KeyInvalid(err.Error()))
-		return
-	}
-	if !x.readBody() {
-		return
-	}
-	meaning, err := x.bodyAsSent()
-	if err != nil {
-		x.guard.Logger().ErrorContext(x.r.Context(), "oncehttp: "+err.Error(), "path", x.r.URL.Path)
-		x.refuse(problem.Misconfigured)
-		return
-	}
-	key, digests := x.identify(x.r, x.clientKey, meaning)
-	if gate := admit.From(x.r.Context()); gate != nil {
-		x.serveThrough(gate, key, digests)
-	} else {
-		x.serve(key, digests)
-	}
-}
-
-func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
-	defer func() { gate.Ended(x.outcome, x.status) }()
-	decision := gate.Admit(x.w, x.r, admit.Request{
-		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.body,
-		Mismatch: func(other []byte) problem.Problem { return mismatch(other, digests) },
-	})
-	switch {
-	case decision.Outcome != "":
-		x.outcome, x.status = decision.Outcome, decision.Status
-	case decision.NoWait:
-		x.serve(key, digests, onceward.Wait(0))
-	default:
-		x.serve(key, digests)
-	}
-}
-
-func (x *exchange) serveWebhook() {
-	if !x.readBody() {
-		return
-	}
-	var err error
-	switch x.clientKey, err = x.route.source.id(x.r.Header, x.body); {
-	case err != nil:
-		x.refuse(problem.KeyInvalid(err.Error()))
-	case x.clientKey == "":
-		x.outcome = string(onceward.KindUnguarded)
-		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",
-			"name", x.route.name, "path", x.r.URL.Path)
-		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
-	default:
-		x.serve(x.clientKey, nil)
-	}
-}
-
 func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption) {
 	ctx := x.r.Context()
 	if outer := onceward.CallFrom(ctx); outer != nil && outer.Name() == x.route.name && outer.Key() == key {
@@ -211,8 +149,8 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 	if x.inTx {
 		opts = append(opts, onceward.InTx())
 	}
-	opts = append(opts, onceward.Fingerprint(digests), onceward.Note(x.r.Method+" "+x.r.URL.EscapedPath()))
-	call, err := x.guard.Begin(ctx, x.route.name, key, opts...)
+	opts = append(opts, onceward.Note(x.note()))
+	call, err := x.begin(key, digests, opts)
 	switch {
 	case err != nil:
 		x.refuse(x.explain(err, digests))

@@ -29,10 +29,12 @@ func (o option) apply(c *config) { o(c) }
 type terms struct {
 	ttl, wait, expireDoubt time.Duration
 	policy                 onceward.Policy
+	webhookTerms
 }
 
 type config struct {
 	terms
+	callerRules
 	name        string
 	header      string
 	methods     []string

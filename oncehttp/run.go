@@ -137,7 +137,7 @@ func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder
 
 func (x *exchange) toStore(rec *recorder) *response {
 	switch {
-	case x.route.source != nil:
+	case x.route.source != nil && (!x.route.replayBody || rec.overflowed()):
 		return &response{status: rec.status}
 	case rec.overflowed():
 		return &response{status: rec.status, dropped: true}
