@@ -46,6 +46,7 @@ type config struct {
 	inTx        bool
 	maxBody     int64
 	maxResponse int64
+	maxMemory   int64
 	timeout     time.Duration
 	bodyTimeout time.Duration
 	requestLog  *slog.Logger
@@ -68,6 +69,7 @@ func newConfig(opts []Option) (config, error) {
 		release:     saysNotDone,
 		maxBody:     10 << 20,
 		maxResponse: 8 << 20,
+		maxMemory:   256 << 20,
 	}
 	for _, opt := range opts {
 		opt.apply(&c)
@@ -87,6 +89,8 @@ func (c *config) check() error {
 		return fmt.Errorf("the body limit is %d bytes, and must be above zero", c.maxBody)
 	case c.maxResponse <= 0 || c.maxResponse > largestResponse:
 		return fmt.Errorf("the response limit is %d bytes, and must be 1 to %d (14 MiB)", c.maxResponse, largestResponse)
+	case c.maxMemory <= 0:
+		return fmt.Errorf("the memory limit is %d bytes, and must be above zero", c.maxMemory)
 	case c.release == nil:
 		return errors.New("the function given to ReleaseIf is nil")
 	}
@@ -206,6 +210,10 @@ func MaxBody(bytes int64) Option { return option(func(c *config) { c.maxBody = b
 // MaxResponse sets the largest response body that is kept for replay, up to 14
 // MiB. The default is 8 MiB. The first caller gets a larger one whole.
 func MaxResponse(bytes int64) Option { return option(func(c *config) { c.maxResponse = bytes }) }
+
+// MaxMemory sets how much memory all guarded requests together may hold for their
+// bodies and responses. The default is 256 MiB.
+func MaxMemory(bytes int64) Option { return option(func(c *config) { c.maxMemory = bytes }) }
 
 // Timeout gives the handler's context a deadline. By default it has only one
 // that outer middleware set, since a client that hangs up does not cancel it.
