@@ -12,6 +12,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"sync"
 
@@ -38,12 +39,19 @@ var _ onceward.TxStore = (*Store)(nil)
 // An Option configures a Store.
 type Option func(*config)
 
-type config struct{ table string }
+type config struct {
+	table string
+	log   *slog.Logger
+}
 
 // Table names the table of records: up to 48 lower-case ASCII letters, digits
 // and underscores, with a letter first. The store also takes the names that add
 // _schema, _pkey, _expiry and _unfinished to it.
 func Table(name string) Option { return func(c *config) { c.table = name } }
+
+// Logger sets where the store reports a failure that no call would show, such as
+// that of removing expired records. The default is [slog.Default].
+func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
 
 var tableName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,47}$`)
 
@@ -82,7 +90,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 		return nil, fmt.Errorf("sqlstore: table %s: %w", c.table, err)
 	}
 	ctx, s.stopSweeper = context.WithCancel(context.WithoutCancel(ctx))
-	s.sweeper.Go(func() { s.sweepUntilDone(ctx) })
+	s.sweeper.Go(func() { s.sweepUntilDone(ctx, c) })
 	return s, nil
 }
 

@@ -1,7 +1,9 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/onceward/onceward/internal/backoff"
@@ -10,11 +12,13 @@ import (
 const sweepEvery = 10 * time.Second
 
 // sweepUntilDone starts with a sweep, so that short-lived programs clean up too.
-func (s *Store) sweepUntilDone(ctx context.Context) {
+func (s *Store) sweepUntilDone(ctx context.Context, c config) {
 	for {
-		// Expired rows are already invisible, and a broken database shows in the
-		// calls' own errors, so a failed sweep just waits for the next.
-		_ = s.engine.sweep(ctx)
+		err := s.engine.sweep(ctx)
+		if err != nil && ctx.Err() == nil {
+			cmp.Or(c.log, slog.Default()).ErrorContext(ctx, "onceward: expired records could not be removed, and keep their space until they are",
+				"table", c.table, "error", err)
+		}
 		if !backoff.Sleep(ctx, sweepEvery) {
 			return
 		}

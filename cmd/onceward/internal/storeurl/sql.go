@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/onceward/onceward/store/sqlstore"
@@ -31,7 +32,7 @@ type database struct {
 	hasTable string
 }
 
-func (d database) open(ctx context.Context, url string, create bool) (Store, error) {
+func (d database) open(ctx context.Context, url string, create bool, log *slog.Logger) (Store, error) {
 	s, err := parseServer(url)
 	if err != nil {
 		return nil, err
@@ -54,7 +55,7 @@ func (d database) open(ctx context.Context, url string, create bool) (Store, err
 		err = d.needTable(ctx, db, table)
 	}
 	if err == nil {
-		store, err = sqlstore.New(ctx, db, d.dialect, sqlstore.Table(table))
+		store, err = sqlstore.New(ctx, db, d.dialect, sqlstore.Table(table), sqlstore.Logger(log))
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -64,9 +64,9 @@ func openServer(ctx context.Context, scheme, url string, create bool, log *slog.
 	case "redis", "rediss":
 		return openRedis(ctx, url, log)
 	case "postgres", "postgresql":
-		return postgresDatabase.open(ctx, url, create)
+		return postgresDatabase.open(ctx, url, create, log)
 	case "mysql":
-		return mysqlDatabase.open(ctx, url, create)
+		return mysqlDatabase.open(ctx, url, create, log)
 	default:
 		return nil, fmt.Errorf("%w: there is no store for %s://; %s", ErrInvalid, scheme, forms)
 	}
