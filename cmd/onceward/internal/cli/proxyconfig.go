@@ -85,7 +85,7 @@ func (f *proxyFlags) httpOptions(log *slog.Logger) ([]oncehttp.Option, error) {
 	options := []oncehttp.Option{
 		oncehttp.Name(f.name), oncehttp.Header(f.header), oncehttp.Methods(f.methods...), oncehttp.Skip(f.skip...),
 		oncehttp.Scope(f.scope), oncehttp.ReleaseIf(release), oncehttp.RequestLog(log),
-		oncehttp.MaxBody(int64(f.maxBody)), oncehttp.MaxResponse(int64(f.maxResponse)),
+		oncehttp.MaxBody(int64(f.maxBody)), oncehttp.MaxResponse(int64(f.maxResponse)), oncehttp.MaxMemory(int64(f.maxMemory)),
 		oncehttp.Timeout(f.timeout.Duration), oncehttp.BodyTimeout(f.bodyTimeout.Duration),
 	}
 	for _, setting := range f.keyed.settings() {

@@ -26,6 +26,7 @@ type proxyFlags struct {
 	release, webhooks        []string
 	requireKey, keepCookies  bool
 	maxBody, maxResponse     sizeFlag
+	maxMemory                sizeFlag
 	timeout, bodyTimeout     durationFlag
 
 	journal    string
@@ -57,7 +58,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 		// This fails only for a flag that does not exist.
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
-	f.maxBody, f.maxResponse, f.maxBacklog = 10<<20, 8<<20, 4<<30
+	f.maxBody, f.maxResponse, f.maxMemory, f.maxBacklog = 10<<20, 8<<20, 256<<20, 4<<30
 
 	flags.StringVar(&f.upstream, "upstream", "", "`URL` of the API to guard (required)")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on; port 0 picks a free one")
@@ -83,6 +84,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.keepCookies, "keep-cookies", false, "store and replay Set-Cookie")
 	flags.Var(&f.maxBody, "max-body", "largest guarded request body")
 	flags.Var(&f.maxResponse, "max-response", "largest response body kept for replay, up to 14MiB")
+	flags.Var(&f.maxMemory, "max-memory", "memory for the bodies and responses of all guarded requests together")
 	duration(&f.bodyTimeout, "body-timeout", time.Minute, "time for a client to send a guarded body; 0 is no limit")
 
 	flags.StringSliceVar(&f.webhooks, "webhook", nil, "guard deliveries by id: `PREFIX=SOURCE`, where SOURCE is header:NAME or json:FIELD (repeatable)")
