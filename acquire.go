@@ -22,25 +22,16 @@ func (c *Call) within(match func(outer *Call) bool) bool {
 // acquire runs the state machine until c is owned, replayed or refused. It
 // returns the entry in doubt that c took over, if any.
 func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
-	// An earlier call of this process may still owe the store its outcome. Until
-	// that is written, the record would show a false "running" or "in doubt".
-	if owed, err := c.guard.backlog.flush(ctx, c.id); err != nil {
-		return nil, c.unavailable(ctx, err, owed.kind != kindReleased)
+	rec, refusal, settled := c.firstLook(ctx)
+	if settled {
+		return nil, refusal
 	}
-
 	var (
-		rec     Record // assumed absent at first, so that a new call or a replay takes one round trip
 		checked uint64 // the lapsed version that has been read twice
 		seen    bool   // whether the store has shown an earlier call
 		wait    waiter
 	)
 	defer wait.stop()
-	if c.settings.inTx { // a replay should cost no transaction
-		var err error
-		if rec, err = c.guard.store.get(ctx, c.id); err != nil {
-			return nil, c.unavailable(ctx, err, seen)
-		}
-	}
 	for {
 		env, state, err := inspect(rec)
 		if err != nil {
@@ -112,10 +103,34 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 	}
 }
 
+// firstLook returns the record to start from. That is mostly the absent one, on
+// trust, so that a new call or a replay takes one round trip. If the store fails,
+// the call is settled: refused, or let run under FailOpen.
+func (c *Call) firstLook(ctx context.Context) (rec Record, refusal *RefusedError, settled bool) {
+	// An earlier call of this process may still owe the store its outcome. Until
+	// that is written, the record would show a false "running" or "in doubt".
+	owed, err := c.guard.backlog.flush(ctx, c.id)
+	switch {
+	case err != nil && owed.kind != kindReleased:
+		return Record{}, c.unavailable(ctx, err, true), true
+	case err != nil:
+		if rec, _ = c.readInstead(ctx, err); rec.Version != 0 && !claimedBy(rec, owed.owner) {
+			err = nil
+		}
+	case c.settings.inTx: // a replay should cost no transaction
+		rec, err = c.guard.store.get(ctx, c.id)
+	}
+	if err != nil {
+		return Record{}, c.unavailable(ctx, err, false), true
+	}
+	return rec, nil, false
+}
+
 // readInstead finds an earlier call in a store that turns writes down and still
 // answers reads, as one that is full or locked does. Otherwise it returns fault.
 func (c *Call) readInstead(ctx context.Context, fault error) (Record, error) {
-	if certainty, _ := judge(fault); certainty != noEffect {
+	// After any other fault the store is likely down, and only FailOpen makes the wait worth it.
+	if certainty, _ := judge(fault); certainty != noEffect && !c.guard.failOpen {
 		return Record{}, fault
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.guard.store.timeout/5)
@@ -148,9 +163,12 @@ func (c *Call) claim(ctx context.Context, old uint64, doubted *Entry) (stored Re
 		return Record{}, false, err
 	}
 	c.renewed = time.Now()
-	c.attempt, c.origin, c.earlierDoubt = 1, c.renewed, ""
+	c.attempt, c.origin, c.earlierDoubt, c.doubtExpires = 1, c.renewed, "", time.Time{}
 	if doubted != nil {
 		c.attempt, c.origin, c.earlierDoubt = doubted.Attempt+1, c.renewed.Add(-doubted.Age), doubted.Reason
+		if doubted.ExpiresIn > 0 {
+			c.doubtExpires = c.renewed.Add(doubted.ExpiresIn)
+		}
 	}
 	rec := c.record(c.running(), c.renewed)
 	c.version = rec.Version

@@ -12,17 +12,25 @@ import (
 )
 
 const (
-	// maxBacklog bounds memory in an outage. Past it no claim is sent, since a
-	// claim of unknown fate could not be released.
-	maxBacklog = 10_000
-	// backlogBatch is how many writes are tried together.
-	backlogBatch = 64
+	// These bound memory in an outage. Past either no claim is sent, since a claim
+	// of unknown fate could not be released. Calls that are running still get in.
+	maxBacklog      = 10_000
+	maxBacklogBytes = 64 << 20
+
+	// This much is tried together.
+	backlogBatch      = 64
+	backlogBatchBytes = 16 << 20
+
+	// A result over probeSize is given up once the store has refused it this often
+	// and this long, each time while it took a small write.
+	maxRefusals   = 3
+	refusalWindow = time.Second
 )
 
 var (
 	backlogBackoff = backoff.Policy{First: 20 * time.Millisecond, Cap: time.Second}
 
-	errBacklogFull = fmt.Errorf("%d ended calls are waiting to be recorded", maxBacklog)
+	errBacklogFull = NotDone(fmt.Errorf("the ended calls that are waiting to be recorded have reached %d, or %d MiB", maxBacklog, maxBacklogBytes>>20))
 	errAbandoned   = errors.New("the Guard shut down before the store came back")
 )
 
@@ -33,6 +41,7 @@ type backlog struct {
 	ctx   context.Context // ends when Shutdown gives up
 	stop  context.CancelFunc
 	size  atomic.Int64 // lets a call skip mu when nothing is owed
+	bytes atomic.Int64 // of the records that are owed
 
 	mu       sync.Mutex
 	owed     map[id]map[uint64]closing // by key, then owner; under mu
@@ -46,7 +55,7 @@ func (b *backlog) init(g *Guard) {
 }
 
 func (b *backlog) admit() error {
-	if b.size.Load() >= maxBacklog {
+	if b.size.Load() >= maxBacklog || b.bytes.Load() >= maxBacklogBytes {
 		return errBacklogFull
 	}
 	return nil
@@ -71,6 +80,7 @@ func (b *backlog) put(w closing) bool {
 	w.retry = true
 	b.owed[w.id()][w.owner] = w
 	b.size.Add(1)
+	b.bytes.Add(int64(len(w.rec.Data)))
 	if !b.draining {
 		token := newVersion()
 		b.draining = b.guard.enter(token, true)
@@ -82,16 +92,59 @@ func (b *backlog) put(w closing) bool {
 	return true
 }
 
-func (b *backlog) remove(w closing) (found bool) {
+func (b *backlog) remove(w closing) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if _, found = b.owed[w.id()][w.owner]; found {
-		if delete(b.owed[w.id()], w.owner); len(b.owed[w.id()]) == 0 {
-			delete(b.owed, w.id())
-		}
-		b.size.Add(-1)
+	held, found := b.owed[w.id()][w.owner]
+	if !found {
+		return false
+	}
+	delete(b.owed[w.id()], w.owner)
+	if len(b.owed[w.id()]) == 0 {
+		delete(b.owed, w.id())
+	}
+	b.size.Add(-1)
+	b.bytes.Add(-int64(len(held.rec.Data)))
+	return true
+}
+
+// update replaces the write that w was made from, if that is still owed.
+func (b *backlog) update(w closing) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	held, found := b.owed[w.id()][w.owner]
+	if found {
+		b.owed[w.id()][w.owner] = w
+		b.bytes.Add(int64(len(w.rec.Data) - len(held.rec.Data)))
 	}
 	return found
+}
+
+// retry tries a write again, and reports whether that got anywhere. A result that
+// will never fit, as under a packet limit or on a disk that is nearly full, is
+// recorded as not kept: otherwise its key would turn to doubt.
+func (b *backlog) retry(w closing) (progress bool) {
+	err := b.try(b.ctx, w)
+	if err == nil || len(w.rec.Data) <= probeSize || errors.Is(err, ErrInProgress) {
+		return err == nil
+	}
+	switch {
+	case b.guard.probe(b.ctx) != nil:
+		w.refusals = 0
+	case w.refusals == 0:
+		w.refusals, w.firstRefusal = 1, time.Now()
+	default:
+		w.refusals++
+	}
+	if w.refusals < maxRefusals || time.Since(w.firstRefusal) < refusalWindow {
+		b.update(w)
+		return false
+	}
+	reason := fmt.Sprintf("the store refused its %d bytes", len(w.rec.Data))
+	if b.update(w.withoutResult(reason)) {
+		b.guard.emit(b.ctx, time.Time{}, w.id().event(KindResultNotKept, w.attempt, fmt.Errorf("%s: %w", reason, err)))
+	}
+	return true
 }
 
 func (b *backlog) try(ctx context.Context, w closing) error {
@@ -139,7 +192,7 @@ func (b *backlog) drain() {
 		var tries sync.WaitGroup
 		for _, w := range batch {
 			tries.Go(func() {
-				if b.try(b.ctx, w) == nil {
+				if b.retry(w) {
 					progress.Store(true)
 				}
 			})
@@ -158,12 +211,13 @@ func (b *backlog) drain() {
 func (b *backlog) next() (batch []closing) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	size := 0
 	for _, owners := range b.owed {
-		if len(batch) >= backlogBatch || b.ctx.Err() != nil {
+		if len(batch) >= backlogBatch || size >= backlogBatchBytes || b.ctx.Err() != nil {
 			break
 		}
 		for _, w := range owners {
-			batch = append(batch, w)
+			batch, size = append(batch, w), size+len(w.rec.Data)
 		}
 	}
 	b.draining = len(batch) > 0
@@ -181,6 +235,7 @@ func (b *backlog) abandon() (unrecorded int) {
 	left := b.owed
 	b.owed = map[id]map[uint64]closing{}
 	b.size.Store(0)
+	b.bytes.Store(0)
 	b.mu.Unlock()
 	for i, owners := range left {
 		for _, w := range owners {

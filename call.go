@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/unanswered"
+	"github.com/onceward/onceward/internal/wire"
 )
 
 // A Call is one use of a key: a replay, or a claim whose work is under way.
@@ -26,6 +28,7 @@ type Call struct {
 
 	// Set for a replay.
 	replayed bool
+	resolved bool // the outcome is a verdict
 	result   []byte
 	err      error
 
@@ -34,6 +37,7 @@ type Call struct {
 	attempt      int
 	origin       time.Time // when the key was first claimed, on this process's clock
 	earlierDoubt string    // the reason for the doubt that was taken over, until it is cleared
+	doubtExpires time.Time // when that doubt was to be forgotten, or zero for never
 	unguarded    error     // the store's fault, if the work runs under FailOpen
 	tx           Tx        // under InTx
 	work         workContext
@@ -69,7 +73,7 @@ func (w *workContext) Value(key any) any {
 }
 
 // CallFrom returns the call whose work ctx belongs to, or nil. Work uses it to
-// pass its key on to a provider; ending the call is for its door alone.
+// get its [Call.ProviderKey]; ending the call is for its door alone.
 func CallFrom(ctx context.Context) *Call {
 	c, _ := ctx.Value(callKey{}).(*Call)
 	return c
@@ -78,8 +82,23 @@ func CallFrom(ctx context.Context) *Call {
 // Name returns the name of the operation.
 func (c *Call) Name() string { return c.name }
 
-// Key returns the call's key.
+// Key returns the call's key as it is stored, which can hold any bytes. To pass a
+// key on, use [Call.ProviderKey].
 func (c *Call) Key() string { return c.key }
+
+// ProviderKey returns an idempotency key for a request that the work makes. It has
+// the form of a UUID, which fits any provider's header. It is the same for every
+// attempt of this call, in every process and release, and differs between names,
+// keys and HTTP scopes. Work that makes several requests tells them apart by parts.
+func (c *Call) ProviderKey(parts ...string) string {
+	b := wire.AppendString(wire.AppendString([]byte("onceward provider key 1"), c.name), c.key)
+	for _, part := range parts {
+		b = wire.AppendString(b, part)
+	}
+	sum := sha256.Sum256(b)
+	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80 // some providers take only version 4
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}
 
 // Attempt returns 1 for a first run, and one more for each takeover from doubt.
 func (c *Call) Attempt() int { return c.attempt }
@@ -92,8 +111,20 @@ func (c *Call) Replayed() bool { return c.replayed }
 func (c *Call) Result() ([]byte, error) { return c.result, c.err }
 
 // Context returns the context for a claim's work. It is cancelled when the call
-// ends, and with the cause [ErrLeaseLost] when the claim cannot be kept.
-func (c *Call) Context() context.Context { return &c.work }
+// ends, and with the cause [ErrLeaseLost] when the claim cannot be kept. A
+// replayed call has no work, and its context has ended already.
+func (c *Call) Context() context.Context {
+	if c.work.Context == nil {
+		return endedContext
+	}
+	return &c.work
+}
+
+var endedContext = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
 
 // Complete ends the call with a result. One that is larger than [MaxResult] is
 // not kept: the key is done, and replays get [ErrResultNotKept]. The error is
@@ -147,9 +178,11 @@ func (c *Call) doubtReason(err error) string {
 		return "the work failed after its context ended"
 	case errors.Is(err, ErrInDoubt):
 		return "the work could not tell its outcome"
-	default:
+	}
+	if certainty, _ := judge(err); certainty == maybeEffect {
 		return "the work timed out or was cancelled"
 	}
+	return "the work sent a request, and no whole answer came"
 }
 
 // complete ends the call with a result, or if flaw is set, without one.
@@ -171,13 +204,13 @@ func checkSize(result []byte) error {
 // undo returns the end that leaves the key as this call found it.
 func (c *Call) undo() envelope {
 	if c.earlierDoubt != "" {
-		return envelope{kind: kindDoubt, reason: c.earlierDoubt}
+		return envelope{kind: kindDoubt, reason: c.earlierDoubt, expires: c.doubtExpires}
 	}
 	return envelope{kind: kindReleased}
 }
 
 func (c *Call) replay(done *envelope, age time.Duration) {
-	c.replayed = true
+	c.replayed, c.resolved = true, done.flags&flagResolved != 0
 	c.ended.Store(true)
 	c.result, c.err = c.guard.outcome(c.id, done, age)
 }

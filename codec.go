@@ -1,6 +1,7 @@
 package onceward
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,27 @@ type jsonCodec struct{}
 
 func (jsonCodec) Marshal(v any) ([]byte, error)      { return json.Marshal(v) }
 func (jsonCodec) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v) }
+
+// strictJSON refuses a field that the result has no place for.
+type strictJSON struct{ jsonCodec }
+
+func (strictJSON) Unmarshal(data []byte, v any) error {
+	if !json.Valid(data) { // a Decoder would stop at the end of the first value
+		return json.Unmarshal(data, v)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(v)
+}
+
+// strict returns the codec for a result that a person wrote, in which a misspelt
+// field would otherwise replay as a zero.
+func strict(codec Codec) Codec {
+	if _, ok := codec.(jsonCodec); ok {
+		return strictJSON{}
+	}
+	return codec
+}
 
 func (s *settings) resultCodec() Codec {
 	if s.codec == nil {

@@ -1,6 +1,9 @@
 package onceward
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // Do runs fn once for the name and key, and gives every later call its outcome.
 //
@@ -8,9 +11,9 @@ import "context"
 //
 //   - A result, or an error marked [Permanent], is stored and replayed.
 //   - A plain error says that nothing happened, and the key can run again.
-//   - A timeout, a cancellation, an error marked [InDoubt], any error after fn's
-//     context has ended, or a panic leaves the key in doubt. Mark an error
-//     [NotDone] where you know better.
+//   - A timeout, a cancellation, a request that got no whole answer, an error
+//     marked [InDoubt], any error after fn's context has ended, or a panic leaves
+//     the key in doubt. Mark an error [NotDone] where you know better.
 //
 // If fn neither ran nor was replayed, the error is a [*RefusedError], unless the
 // arguments were bad or ctx had already ended.
@@ -39,11 +42,7 @@ func do[T any](ctx context.Context, c *Call, fn func(context.Context) (T, error)
 		if c.err != nil {
 			return zero, c.err
 		}
-		result, err := decodeResult[T](codec, c.result)
-		if err != nil {
-			return zero, c.refuse(ErrResultNotKept, 0, err)
-		}
-		return result, nil
+		return replayResult[T](c, codec)
 	}
 
 	defer c.Doubt("the work panicked")
@@ -57,6 +56,20 @@ func do[T any](ctx context.Context, c *Call, fn func(context.Context) (T, error)
 	return result, nil
 }
 
+func replayResult[T any](c *Call, codec Codec) (T, error) {
+	if c.resolved {
+		codec = strict(codec)
+	}
+	result, err := decodeResult[T](codec, c.result)
+	if err == nil {
+		return result, nil
+	}
+	if c.resolved {
+		err = fmt.Errorf("%w; it is a verdict, which Guard.Correct or `onceward keys resolve --correct` can replace", err)
+	}
+	return result, c.refuse(ErrResultNotKept, 0, err)
+}
+
 // encodeVerdict takes any value that replays can read as a T, such as an untyped
 // constant for an int64.
 func encodeVerdict[T any](codec Codec, verdict any) ([]byte, error) {
@@ -65,7 +78,7 @@ func encodeVerdict[T any](codec Codec, verdict any) ([]byte, error) {
 	}
 	data, err := codec.Marshal(verdict)
 	if err == nil {
-		_, err = decodeResult[T](codec, data)
+		_, err = decodeResult[T](strict(codec), data)
 	}
 	return data, err
 }

@@ -78,7 +78,8 @@ func (c *Call) reconcile(doubted Entry, encode func(any) ([]byte, error)) error 
 	answered := false
 	defer func() {
 		if !answered { // the function panicked
-			c.Doubt("the reconcile function panicked")
+			const reason = "the reconcile function panicked"
+			_ = c.end(envelope{kind: kindDoubt, reason: reason, expires: c.doubtExpires}, KindInDoubt, errors.New(reason))
 		}
 	}()
 	verdict, err := (*c.settings.policy.reconcile)(c.Context(), doubted)

@@ -39,6 +39,10 @@ type Entry struct {
 	// JSON says that the result is, or will be, JSON: the call is a function's,
 	// with the default codec.
 	JSON bool
+	// Resolved says that the state is the verdict of [Guard.Resolve], and so can be
+	// changed by [Guard.Correct] if it is done. [Guard.Get] sets it on an absent key
+	// for 30 days after the verdict [DidNotHappen], unless the key is claimed again.
+	Resolved bool
 	// Result is the encoded result of a key that is done.
 	Result []byte
 	// Err is what a call would get in place of a result: a [*PermanentError], or
@@ -99,8 +103,10 @@ func (g *Guard) newEntry(rec Record) Entry {
 	env, state, err := inspect(rec)
 	e := Entry{Name: rec.Name, Key: rec.Key, State: state}
 	if state == StateAbsent {
+		e.Resolved = env.attempt > 0
 		return e
 	}
+	e.Resolved = env.flags&flagResolved != 0
 	e.Version, e.Attempt, e.Age = rec.Version, env.attempt, env.elapsed+rec.Age
 	e.Fingerprint, e.Note, e.JSON = env.fingerprint, env.note, env.flags&flagJSON != 0
 	if rec.TTL > 0 {

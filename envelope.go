@@ -10,6 +10,7 @@ package onceward
 //
 //	flags         1: the result is, or will be, JSON
 //	              2: … is encrypted by package seal, for a result or a failure
+//	              4: the result or failure is a verdict, and not the work's own
 //
 //	kind          … is
 //	running       owner (8 bytes, LE), lease, TTL of the result to come
@@ -17,7 +18,7 @@ package onceward
 //	result        the encoded result, up to the checksum
 //	failure       code (string), message (string), root digests (8 bytes each)
 //	not kept      reason (string)
-//	released      nothing
+//	released      nothing. Its attempt is zero, unless it is a verdict
 
 import (
 	"encoding/binary"
@@ -56,6 +57,7 @@ type flags byte
 const (
 	flagJSON flags = 1 << iota
 	flagSealed
+	flagResolved
 	firstUnknownFlag
 )
 
@@ -75,6 +77,8 @@ type envelope struct {
 	result  []byte
 	failure *PermanentError
 	sealed  []byte // in place of result or failure
+
+	expires time.Time // not stored: when a doubt that is written back was to be forgotten
 }
 
 func (e *envelope) unfinished() bool { return e.kind == kindRunning || e.kind == kindDoubt }

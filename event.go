@@ -41,7 +41,7 @@ const (
 	KindRecordDelayed Kind = "record-delayed"  // the store failed; recording goes on in the background
 	KindRecorded      Kind = "recorded"        // a delayed record was written
 	KindRecordLost    Kind = "record-lost"     // an outcome could not be recorded, and never will be
-	KindResolved      Kind = "resolved"        // doubt was cleared by Resolve or Reconcile
+	KindResolved      Kind = "resolved"        // doubt was cleared by Resolve or Reconcile, or a verdict corrected
 	KindForgotten     Kind = "forgotten"       // the key was removed by Forget
 )
 
@@ -70,6 +70,8 @@ func (k Kind) level() slog.Level {
 
 // emit reports an event. start is when its call began, or zero.
 func (g *Guard) emit(ctx context.Context, start time.Time, e Event) {
+	// A logger's panic has nowhere to be reported, and on the Guard's own goroutines would end the process.
+	defer func() { _ = recover() }()
 	logger, level := g.Logger(), e.Kind.level()
 	if g.logCalls {
 		level = max(level, slog.LevelInfo)

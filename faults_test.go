@@ -214,9 +214,9 @@ func TestLongOutageStopsClaimsAndThenRecovers(t *testing.T) {
 			_, _ = g.Begin(t.Context(), "flood", strconv.Itoa(i))
 		}
 		synctest.Wait()
-		link.trips.Store(0)
+		link.swaps.Store(0)
 		wantRefusal(t, g, onceward.ErrUnavailable)
-		if sent := link.trips.Load(); sent != 0 {
+		if sent := link.swaps.Load(); sent != 0 {
 			t.Errorf("%d claims were sent that could not have been released", sent)
 		}
 		link.down.Store(false)

@@ -44,6 +44,8 @@ type Guard struct {
 	badKeys   error
 	hasher    Hasher
 
+	plainNetworkErrors bool
+
 	waiters waiters
 	backlog backlog
 

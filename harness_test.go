@@ -42,6 +42,7 @@ type faultyLink struct {
 	onceward.Store
 	down  atomic.Bool
 	trips atomic.Int64
+	swaps atomic.Int64
 
 	mu   sync.Mutex
 	next swapFunc
@@ -63,6 +64,7 @@ func (l *faultyLink) loseNextReply() {
 
 func (l *faultyLink) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
 	l.trips.Add(1)
+	l.swaps.Add(1)
 	if l.down.Load() {
 		return onceward.Record{}, errCut
 	}

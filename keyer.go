@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -20,6 +21,8 @@ type keyer struct {
 	custom func(parts ...any) (string, error)
 	canon  *value.Canon // nil with custom
 	rest   *value.Canon // nil without CheckRest
+
+	refuseEmpty bool
 }
 
 func newKeyer(name string, arg reflect.Type, s *keying) (*keyer, error) {
@@ -31,6 +34,7 @@ func newKeyer(name string, arg reflect.Type, s *keying) (*keyer, error) {
 		return nil, fmt.Errorf("%w for %q: %w", ErrFilter, name, err)
 	}
 	k := &keyer{name: name, prefix: wire.AppendString(nil, name), picked: picked, custom: s.hasher.custom}
+	k.refuseEmpty = !s.allowEmpty && picked.MayBeNameless(arg) && (picked != nil || k.custom == nil)
 	if k.custom == nil {
 		if k.canon, err = value.NewCanon(arg, picked, s.hasher.useString); err != nil {
 			return nil, k.unusable(err)
@@ -49,7 +53,18 @@ func newKeyer(name string, arg reflect.Type, s *keying) (*keyer, error) {
 	return k, nil
 }
 
+var errEmptyKey = errors.New("all that its key is made from is empty, so different calls would share one result; " +
+	"fill it in, or use AllowEmpty if such calls are one call")
+
 func (k *keyer) key(arg reflect.Value) (string, error) {
+	key, err := k.hash(arg) // first, since it reports a method that panics
+	if err == nil && k.refuseEmpty && k.picked.Nameless(arg) {
+		return "", k.unusable(errEmptyKey)
+	}
+	return key, err
+}
+
+func (k *keyer) hash(arg reflect.Value) (string, error) {
 	if k.custom != nil {
 		key, err := k.custom(k.picked.Parts(arg)...)
 		if err != nil {

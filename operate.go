@@ -82,12 +82,28 @@ func (g *Guard) Forget(ctx context.Context, e Entry) error {
 // later run. A result gets the TTL of the call in doubt, and must be [Encoded]
 // unless [Entry.JSON] is set.
 func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
-	i := id{e.Name, e.Key}
-	if !v.known {
-		return errors.New("onceward: Resolve needs the verdict Happened or DidNotHappen")
-	}
 	if e.State != StateInDoubt {
 		return fmt.Errorf("onceward: %q key %q is %s, and only a key in doubt can be resolved", e.Name, e.Key, e.State)
+	}
+	return g.decide(ctx, e, v)
+}
+
+// Correct replaces the verdict [Happened] that e describes, as when its result
+// was mistyped. It is otherwise like [Guard.Resolve], and the TTL starts again. An
+// outcome that the work itself gave cannot be corrected.
+func (g *Guard) Correct(ctx context.Context, e Entry, v Verdict) error {
+	if e.State != StateDone || !e.Resolved {
+		return fmt.Errorf("onceward: %q key %q is %s, and holds no verdict to correct: only a key that was resolved as having happened does",
+			e.Name, e.Key, e.State)
+	}
+	return g.decide(ctx, e, v)
+}
+
+// decide writes a verdict over the record that e describes.
+func (g *Guard) decide(ctx context.Context, e Entry, v Verdict) error {
+	i := id{e.Name, e.Key}
+	if !v.known {
+		return errors.New("onceward: the verdict must be Happened or DidNotHappen")
 	}
 	end := envelope{kind: kindReleased}
 	if v.happened {
@@ -105,13 +121,16 @@ func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
 	if err != nil {
 		return storeFault(err)
 	}
-	doubted, state, _ := inspect(stored)
-	if stored.Version != e.Version || state != StateInDoubt {
+	old, state, _ := inspect(stored)
+	if stored.Version != e.Version || state != e.State || (state == StateDone && old.flags&flagResolved == 0) {
 		return i.changed(state)
 	}
-	end.attempt, end.elapsed = doubted.attempt, doubted.elapsed+stored.Age
-	end.flags, end.fingerprint, end.note = doubted.flags, doubted.fingerprint, doubted.note
-	rec := g.newRecord(i, &end, &settings{ttl: doubted.ttl})
+	if state == StateDone {
+		old.ttl = stored.TTL
+	}
+	end.attempt, end.elapsed = old.attempt, old.elapsed+stored.Age
+	end.flags, end.fingerprint, end.note = old.flags&flagJSON|flagResolved, old.fingerprint, old.note
+	rec := g.newRecord(i, &end, &settings{ttl: old.ttl})
 	if stored, err = g.store.swap(ctx, e.Version, rec); err != nil {
 		return storeFault(err)
 	}

@@ -116,6 +116,13 @@ func FailOpen() Option {
 	return guardOption(func(g *Guard) { g.failOpen = true })
 }
 
+// PlainNetworkErrors takes a dropped connection for a plain error, which releases
+// its key, and not for doubt. The action can then happen twice. It is for work
+// whose every request is safe to repeat; for one such request, use [NotDone].
+func PlainNetworkErrors() Option {
+	return guardOption(func(g *Guard) { g.plainNetworkErrors = true })
+}
+
 // Logger sets where events are logged: trouble as warnings, and the rest at
 // debug level. The default is [slog.Default], and nil logs nothing.
 func Logger(l *slog.Logger) Option {

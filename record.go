@@ -9,9 +9,13 @@ import (
 	"time"
 )
 
-// releasedTTL is how late a copy of a released claim can reach the store and
-// still do no harm.
-const releasedTTL = 2 * time.Minute
+const (
+	// releasedTTL is how late a copy of a released claim can reach the store and
+	// still do no harm.
+	releasedTTL = 2 * time.Minute
+	// verdictTTL is how long "it did not happen" can be told from a record that was lost.
+	verdictTTL = 30 * 24 * time.Hour
+)
 
 // newVersion draws from the runtime's ChaCha8, which the operating system seeds.
 func newVersion() uint64 { return max(rand.Uint64(), 1) }
@@ -26,9 +30,15 @@ func (g *Guard) newRecord(i id, env *envelope, s *settings) Record {
 		}
 	case kindDoubt:
 		rec.TTL = s.expireDoubt
+		if !env.expires.IsZero() {
+			rec.TTL = min(rec.TTL, max(time.Until(env.expires), time.Millisecond))
+		}
 	case kindReleased:
-		rec.TTL = releasedTTL
-		env = &envelope{kind: kindReleased}
+		if env.flags&flagResolved == 0 {
+			rec.TTL, env = releasedTTL, &envelope{kind: kindReleased}
+		} else { // without the flag, for which an older release would refuse the key
+			rec.TTL, env = verdictTTL, &envelope{kind: kindReleased, attempt: max(env.attempt, 1)}
+		}
 	default:
 		rec.TTL = s.ttl
 	}
@@ -53,6 +63,9 @@ type closing struct {
 	old     uint64 // the version that the claim is believed to have
 	attempt int
 	retry   bool // an earlier try may have landed
+
+	refusals     int // tries in a row that failed while the store took a small write
+	firstRefusal time.Time
 }
 
 func (c *Call) closing(env envelope) closing {
@@ -60,6 +73,15 @@ func (c *Call) closing(env envelope) closing {
 }
 
 func (w *closing) id() id { return id{w.rec.Name, w.rec.Key} }
+
+// withoutResult returns a write that ends the claim as done, with nothing to replay.
+// It keeps w's version, so that it finds w if that has landed after all.
+func (w closing) withoutResult(reason string) closing {
+	env, _ := decodeEnvelope(w.rec.Data) // it was encoded here
+	env.kind, env.flags, env.reason, env.result = kindNotKept, env.flags&^flagSealed, reason, nil
+	w.kind, w.rec.Data = env.kind, env.encode()
+	return w
+}
 
 var errNotOurs = errors.New("the key had passed to another call, so the action may have happened twice")
 

@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,9 +21,15 @@ func (s *timedStore) get(ctx context.Context, i id) (Record, error) {
 	return s.store.Get(op, i.name, i.key)
 }
 
-func (s *timedStore) swap(ctx context.Context, old uint64, rec Record) (Record, error) {
+// swap also runs on the Guard's own goroutines, where a store's panic would end the process.
+func (s *timedStore) swap(ctx context.Context, old uint64, rec Record) (_ Record, err error) {
 	op := s.limit(ctx)
-	defer op.release()
+	defer func() {
+		op.release()
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the store panicked: %v", p)
+		}
+	}()
 	return s.store.Swap(op, old, rec)
 }
 
@@ -45,7 +52,7 @@ func (s *timedStore) list(ctx context.Context, q Query, cursor string) ([]Record
 }
 
 func (s *timedStore) limit(ctx context.Context) *lazyTimeout {
-	return &lazyTimeout{parent: ctx, store: s}
+	return &lazyTimeout{parent: ctx, store: s, begun: time.Now()}
 }
 
 // An alarm is one deadline for the operations that begin at about the same time.
@@ -65,12 +72,13 @@ func (s *timedStore) sharedAlarm() *alarm {
 	return a
 }
 
-// lazyTimeout is context.WithTimeout, begun when a store first asks for the
+// lazyTimeout is context.WithTimeout, with no timer until a store asks for the
 // deadline or the Done channel. An in-process store never does, and the timer
 // would cost more than its whole operation.
 type lazyTimeout struct {
 	parent context.Context
 	store  *timedStore
+	begun  time.Time
 
 	mu     sync.Mutex
 	timed  context.Context // under mu
@@ -79,7 +87,13 @@ type lazyTimeout struct {
 
 func (c *lazyTimeout) Deadline() (time.Time, bool) { return c.start().Deadline() }
 func (c *lazyTimeout) Done() <-chan struct{}       { return c.start().Done() }
-func (c *lazyTimeout) Err() error                  { return c.current().Err() }
+
+func (c *lazyTimeout) Err() error {
+	if time.Since(c.begun) >= c.store.timeout { // a store may poll this, and never ask for Done
+		return c.start().Err()
+	}
+	return c.current().Err()
+}
 
 func (c *lazyTimeout) Value(key any) any {
 	if v := c.current().Value(key); v != nil {
@@ -93,10 +107,10 @@ func (c *lazyTimeout) start() context.Context {
 	defer c.mu.Unlock()
 	switch {
 	case c.timed != nil:
-	case c.parent.Done() == nil:
+	case c.parent.Done() == nil && time.Since(c.begun) <= c.store.timeout/512:
 		c.timed = c.store.sharedAlarm()
 	default:
-		c.timed, c.cancel = context.WithTimeout(c.parent, c.store.timeout)
+		c.timed, c.cancel = context.WithDeadline(c.parent, c.begun.Add(c.store.timeout))
 	}
 	return c.timed
 }

@@ -66,10 +66,10 @@ func TestFilters(t *testing.T) {
 	wantRuns(t, "1x21", pairs, onceward.Exclude("B"), onceward.CheckRest())
 
 	payments := []*payment{{From: &account{1, "a"}}, {From: &account{1, "b"}}, {From: &account{2, "a"}}, {pair: pair{A: 1}}, {}, nil}
-	wantRuns(t, "112334", payments, onceward.Include("From.ID"))
+	wantRuns(t, "112334", payments, onceward.Include("From.ID"), onceward.AllowEmpty())
 	wantRuns(t, "112345", payments, onceward.Exclude("From.Token", "Done"))
-	wantRuns(t, "123445", payments, onceward.Include("From.ID", "From"))
-	wantRuns(t, "111213", payments, onceward.Include("A"))
+	wantRuns(t, "123445", payments, onceward.Include("From.ID", "From"), onceward.AllowEmpty())
+	wantRuns(t, "111213", payments, onceward.Include("A"), onceward.AllowEmpty())
 }
 
 func TestBadFilterIsRefusedWhenWrapped(t *testing.T) {

@@ -27,6 +27,7 @@ type keying struct {
 	fields               []string
 	including, excluding bool
 	checkRest            bool
+	allowEmpty           bool
 }
 
 func (k *keying) selection(arg reflect.Type) (*value.Selection, error) {
@@ -55,7 +56,8 @@ func (h hashSetting) applyWrap(w *wrapping) { w.hasher = Hasher(h) }
 func Hash(h Hasher) HashSetting { return hashSetting(h) }
 
 // Include makes the key from these fields of the argument alone. A field has its
-// Go name, and a nested one a dotted path, such as "User.ID".
+// Go name, and a nested one a dotted path, such as "User.ID". A call in which
+// all of them are empty or absent gets [ErrInvalidKey]; the number 0 is not empty.
 func Include(fields ...string) WrapOption {
 	return wrapOption(func(k *keying) { k.fields, k.including = append(k.fields, fields...), true })
 }
@@ -70,4 +72,10 @@ func Exclude(fields ...string) WrapOption {
 // with the same key and other values in them gets [ErrMismatch], not a replay.
 func CheckRest() WrapOption {
 	return wrapOption(func(k *keying) { k.checkRest = true })
+}
+
+// AllowEmpty accepts an argument whose included fields are all empty, or whose
+// IdempotencyKey is. All such calls are then one call, and share its result.
+func AllowEmpty() WrapOption {
+	return wrapOption(func(k *keying) { k.allowEmpty = true })
 }

@@ -14,6 +14,8 @@ type Request struct {
 	// Name and Key are those of the call, and ClientKey the key as it was sent.
 	Name, Key, ClientKey string
 	Fingerprint, Body    []byte
+	// Matches reports whether a stored fingerprint, of any format, is this request's.
+	Matches func(stored []byte) bool
 	// Mismatch returns the answer for a key that has another fingerprint.
 	Mismatch func(other []byte) problem.Problem
 }
