@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -32,10 +33,10 @@ func (p *Proxy) Send(method, target, body string, header ...string) Answer {
 	if err != nil {
 		return Answer{Err: err}
 	}
-	req.Host = "shop.test" // the host is part of a request, so replicas go by one name
 	for i := 0; i < len(header); i += 2 {
 		req.Header.Add(header[i], header[i+1])
 	}
+	req.Host = cmp.Or(req.Header.Get("Host"), "shop.test") // the host is part of a request, so replicas go by one name
 	res, err := client.Do(req)
 	if err != nil {
 		return Answer{Err: err}

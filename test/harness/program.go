@@ -18,8 +18,14 @@ import (
 // Patience bounds each wait for something that should happen at once.
 const Patience = 30 * time.Second
 
-// program is the path of the binary. Main sets it before any test runs.
-var program string
+// A Program is a build of onceward.
+type Program struct{ path string }
+
+// Today is built from the working tree. Main sets it before any test runs.
+var Today Program
+
+// binaryName has the suffix that Windows needs, and others ignore.
+const binaryName = "onceward.exe"
 
 // Main builds the program and runs the tests. Call it from TestMain. The test
 // cache does not see the program's source, so run them with -count=1.
@@ -27,8 +33,8 @@ func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "onceward-test")
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }()
-		program = filepath.Join(dir, "onceward.exe") // Windows needs the suffix, and others ignore it
-		err = build(context.Background())
+		Today.path = filepath.Join(dir, binaryName)
+		err = buildToday(context.Background())
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "building onceward:", err)
@@ -37,23 +43,32 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
-// build uses the race detector if the tests do.
-func build(ctx context.Context) error {
-	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+// buildToday uses the race detector if the tests do.
+func buildToday(ctx context.Context) error {
+	root, err := checkout(ctx)
 	if err != nil {
 		return err
 	}
 	info, ok := debug.ReadBuildInfo()
 	race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	cmd := exec.CommandContext(ctx, "go", "build", fmt.Sprint("-race=", race), "-o", program, "./cmd/onceward") //nolint:gosec // our own paths
-	cmd.Dir = filepath.Dir(filepath.Dir(strings.TrimSpace(string(goMod))))
-	cmd.Stderr = os.Stderr
+	return build(ctx, root, Today.path, fmt.Sprint("-race=", race))
+}
+
+// checkout returns the folder of the main module, which holds that of the tests.
+func checkout(ctx context.Context) (string, error) {
+	goMod, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	return filepath.Dir(filepath.Dir(strings.TrimSpace(string(goMod)))), err
+}
+
+func build(ctx context.Context, source, binary string, flags ...string) error {
+	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", binary}, flags, []string{"./cmd/onceward"})...) //nolint:gosec // our own paths
+	cmd.Dir, cmd.Stderr = source, os.Stderr
 	return cmd.Run()
 }
 
 // command keeps the developer's own ONCEWARD_ variables from the program.
-func command(ctx context.Context, dir string, args []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // the binary that Main built
+func (p Program) command(ctx context.Context, dir string, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p.path, args...) //nolint:gosec // a binary that this package built
 	cmd.Dir = dir
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ONCEWARD_") })
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
@@ -66,13 +81,19 @@ type Result struct {
 	Stdout, Stderr string
 }
 
-// Run runs the program in dir until it exits.
+// Run is [Program.Run] for today's program.
 func Run(tb testing.TB, dir string, args ...string) Result {
+	tb.Helper()
+	return Today.Run(tb, dir, args...)
+}
+
+// Run runs the program in dir until it exits.
+func (p Program) Run(tb testing.TB, dir string, args ...string) Result {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := command(ctx, dir, args)
+	cmd := p.command(ctx, dir, args)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		tb.Fatal(err)

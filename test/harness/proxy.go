@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -28,13 +29,23 @@ func SQLite(tb testing.TB) string {
 	return "sqlite:" + filepath.Join(tb.TempDir(), "keys.db")
 }
 
-// StartProxy starts a proxy on a free loopback port, and waits until it listens.
+// StartProxy is [Program.StartProxy] for today's program.
 func StartProxy(tb testing.TB, upstream, store string, flags ...string) *Proxy {
 	tb.Helper()
+	return Today.StartProxy(tb, upstream, store, flags...)
+}
+
+// StartProxy starts a proxy on a free loopback port, and waits until it listens.
+func (p Program) StartProxy(tb testing.TB, upstream, store string, flags ...string) *Proxy {
+	tb.Helper()
 	args := append([]string{"proxy", "--listen", "127.0.0.1:0", "--upstream", upstream, "--store", store}, flags...)
+	return start(tb, p.command(tb.Context(), tb.TempDir(), args))
+}
+
+func start(tb testing.TB, cmd *exec.Cmd) *Proxy {
+	tb.Helper()
 	p := &Proxy{tb: tb, exited: make(chan struct{})}
 	var stdout output
-	cmd := command(tb.Context(), tb.TempDir(), args)
 	cmd.Stdout, cmd.Stderr = &stdout, &p.log
 	if err := cmd.Start(); err != nil {
 		tb.Fatal(err)

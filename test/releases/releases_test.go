@@ -1,0 +1,52 @@
+// These tests are a rolling upgrade: each released program shares a store with
+// today's. What either has done, the other never runs again. Today's replays all
+// that the release stored, while the release may refuse what today's stored.
+package releases
+
+import (
+	"flag"
+	"os"
+	"testing"
+
+	"github.com/onceward/onceward/internal/testserver"
+	"github.com/onceward/onceward/test/harness"
+)
+
+// released holds the commit of each release. It is only added to.
+var released = []string{
+	"5d573d17c406c77e2cdc3d00b6ba41b7475266eb",
+}
+
+var stores = []struct {
+	name  string
+	start func(testing.TB) (url string)
+}{
+	{"sqlite", harness.SQLite},
+	{"redis", func(tb testing.TB) string { return testserver.Redis(tb).URL }},
+	{"postgres", func(tb testing.TB) string { return testserver.Postgres(tb, "fsync=off").URL }},
+	{"mariadb", func(tb testing.TB) string { return testserver.MariaDB(tb, "--innodb-flush-log-at-trx-commit=0").URL }},
+}
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if !testing.Short() {
+		os.Exit(harness.Main(m))
+	}
+}
+
+// Run a part with, say, -run '/./sqlite/keys/webhook'.
+func TestAReleaseSharesAStoreWithToday(t *testing.T) {
+	for _, commit := range released {
+		t.Run(commit[:7], func(t *testing.T) {
+			release := harness.Release(t, commit)
+			for _, store := range stores {
+				t.Run(store.name, func(t *testing.T) {
+					t.Parallel()
+					url := store.start(t)
+					t.Run("keys", func(t *testing.T) { testKeys(t, release, url) })
+					t.Run("journal", func(t *testing.T) { testJournal(t, release, url) })
+				})
+			}
+		})
+	}
+}
