@@ -16,6 +16,9 @@ const MediaType = "application/problem+json"
 // Header names the problem, and tells our own answer from the application's.
 const Header = "Onceward-Problem"
 
+// DeferredHeader tells the proxy's own 202 from one of the application's.
+const DeferredHeader = "Onceward-Deferred"
+
 const typePrefix = "urn:onceward:"
 
 // A Problem is the body of one of our own error responses.
@@ -36,9 +39,31 @@ func New(name string, status int, retryable bool, title, detail string) Problem 
 // Name returns the last part of the problem's type.
 func (p Problem) Name() string { return strings.TrimPrefix(p.Type, typePrefix) }
 
+// A stripeError repeats a problem in the form of Stripe's API. Stripe's Node client
+// ignores the status, and takes any body with no "error" member for a success.
+type stripeError struct {
+	Type    string `json:"type"`
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func (p Problem) stripeType() string {
+	switch {
+	case p.Status == http.StatusConflict, p.Status == http.StatusUnprocessableEntity:
+		return "idempotency_error"
+	case p.Status < http.StatusInternalServerError:
+		return "invalid_request_error"
+	default:
+		return "api_error"
+	}
+}
+
 // Write sends p as the whole response.
 func (p Problem) Write(w http.ResponseWriter) {
-	body, _ := json.Marshal(p) // strings and numbers always encode
+	body, _ := json.Marshal(struct { // strings and numbers always encode
+		Problem
+		Error stripeError `json:"error"`
+	}{p, stripeError{p.stripeType(), p.Name(), p.Detail}})
 	body = append(body, '\n')
 	h := w.Header()
 	h.Set("Content-Type", MediaType)
@@ -58,7 +83,8 @@ func (p Problem) Write(w http.ResponseWriter) {
 // The problems that always read the same.
 var (
 	KeyReused = New("key-reused", http.StatusUnprocessableEntity, false, "Idempotency key reused",
-		"This key was first used for a different request. Send each new request with a new key, and a retry unchanged.")
+		"This key was first used for a different request, or at another host, and that request may have run. If this is a retry, "+
+			"a new key could run it twice: send it exactly as it was first sent, or check what became of it.")
 	CallerChanged = New("caller-changed", http.StatusUnprocessableEntity, false, "Credentials changed",
 		"This request was first sent with other credentials. It may have run, so a new key is not safe: "+
 			"retry with the first credentials, or check what became of it.")
@@ -74,6 +100,10 @@ var (
 		"The request's transaction was not confirmed. Retry with the same key: it is replayed if it committed, and runs if not.")
 	Misconfigured = New("misconfigured", http.StatusInternalServerError, false, "Server misconfigured",
 		"The server cannot guard this request, and it did not run. Tell the operator, whose log has the cause.")
+	JournalFull = New("journal-full", http.StatusServiceUnavailable, true, "Too many requests waiting",
+		"There is no room to keep this request until the service can take it, and it did not run. Retry with the same key.")
+	TargetInvalid = New("target-invalid", http.StatusBadRequest, false, "Request target invalid",
+		"This server forwards requests for paths, and opens no tunnels. Ask for a path that starts with /.")
 )
 
 // KeyMissing is for a request with no key, where one is required.

@@ -20,13 +20,14 @@ import (
 )
 
 // Header tells the proxy's 202 from one of the upstream's.
-const Header = "Onceward-Deferred"
+const Header = problem.DeferredHeader
 
-const acceptedBody = `{"status":"pending","detail":"The request is stored, and will be delivered. ` +
-	`Send it again, with the same key, to get its response."}` + "\n"
+const acceptedDetail = `"The request is stored, and will be delivered. Send it again, with the same key, to get its response. ` +
+	`A new key would run it twice."`
 
-var journalFull = problem.New("journal-full", http.StatusServiceUnavailable, true, "Too many requests waiting",
-	"There is no room to keep this request until the service can take it, and it did not run. Retry with the same key.")
+// Without the member "error", Stripe's Node client takes this body for the object that it asked for.
+const acceptedBody = `{"status":"pending","detail":` + acceptedDetail +
+	`,"error":{"type":"api_error","code":"deferred","message":` + acceptedDetail + "}}\n"
 
 // An arrival is the gate of a request from a client.
 type arrival struct {
@@ -120,7 +121,7 @@ func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 	q.turnedAway.Add(1)
 	q.guard.Logger().WarnContext(r.Context(), "a request could not be journaled", "error", err)
 	if errors.Is(err, journal.ErrFull) {
-		return refuse(w, journalFull)
+		return refuse(w, problem.JournalFull)
 	}
 	return refuse(w, problem.StoreUnavailable)
 }
@@ -135,6 +136,7 @@ func answerPending(w http.ResponseWriter, r *http.Request, req admit.Request, t 
 	}
 	h.Set(Header, "true")
 	h.Set("Retry-After", "1")
+	h.Set("Stripe-Should-Retry", "true")
 	h.Set("Cache-Control", "no-store")
 	h.Set("Content-Type", "application/json")
 	h.Set("Content-Length", strconv.Itoa(len(acceptedBody)))

@@ -6,9 +6,6 @@ import (
 	"github.com/onceward/onceward/internal/problem"
 )
 
-var targetInvalid = problem.New("target-invalid", http.StatusBadRequest, false, "Request target invalid",
-	"This server forwards requests for paths, and opens no tunnels. Ask for a path that starts with /.")
-
 // The shared problems advise a retry with the same key, which would promise an
 // unguarded request a protection that it does not have.
 

@@ -47,7 +47,7 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w = cors.wrap(w, r)
 		if r.Method == http.MethodConnect || r.URL.Opaque != "" || r.URL.Path == "*" {
-			targetInvalid.Write(w)
+			problem.TargetInvalid.Write(w)
 			return
 		}
 		w.Header()["Content-Type"] = nil // if the upstream names none, do not guess one
