@@ -87,6 +87,16 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestATimeCanBeInDays(t *testing.T) {
+	if got := storedTTL(t, "onceward.ttl=7d"); got != 7*24*time.Hour {
+		t.Errorf("the file's ttl = %v", got)
+	}
+	t.Setenv("ONCEWARD_TTL", "1d12h")
+	if got := storedTTL(t, ""); got != 36*time.Hour {
+		t.Errorf("the variable's ttl = %v", got)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"\nonceward.tll=60":                   `app.properties:2: "onceward.tll": unknown setting; the settings are hash, ttl, logging, lease, wait`,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/duration"
 )
 
 // minLease is the least that [onceward.New] accepts. It is checked here too, so
@@ -89,9 +90,9 @@ func parseDuration(text string) (time.Duration, error) {
 	if strings.Trim(spelt, "+-0123456789") == "" {
 		spelt += "s"
 	}
-	d, err := time.ParseDuration(spelt)
+	d, err := duration.Parse(spelt)
 	if err != nil {
-		return 0, fmt.Errorf("want whole seconds or a duration such as 500ms, 5m or 24h, up to 292 years, not %q", text)
+		return 0, fmt.Errorf("want whole seconds or a duration such as 500ms, 5m, 24h or 7d, up to 292 years, not %q", text)
 	}
 	if d == 0 && strings.ContainsAny(spelt, "123456789") {
 		return 0, fmt.Errorf("%q is under a nanosecond, and would count as 0", text)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/duration"
 )
 
 // Prefix begins every directive.
@@ -98,10 +99,10 @@ func ttl(value string) (*time.Duration, error) {
 	if strings.Trim(text, "0123456789") == "" {
 		text += "s"
 	}
-	d, err := time.ParseDuration(text)
+	d, err := duration.Parse(text)
 	// A fraction of a nanosecond rounds to zero, which would mean for ever.
 	if err != nil || d < 0 || d == 0 && strings.ContainsAny(text, "123456789") {
-		return nil, fmt.Errorf("ttl %q is not whole seconds or a duration such as 1h30m, from 0 (for ever) to 292 years", value)
+		return nil, fmt.Errorf("ttl %q is not whole seconds or a duration such as 1h30m or 7d, from 0 (for ever) to 292 years", value)
 	}
 	return &d, nil
 }

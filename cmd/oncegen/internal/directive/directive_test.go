@@ -16,10 +16,16 @@ func TestSettingsAreRead(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
-	for s := range strings.FieldsSeq(`ttl=-1 ttl=-1s ttl=1.5 ttl=1d ttl=0.1ns ttl=99999999999 ttl= ttl =1 include=a, exclude=a..b name="x"`) {
+	for s := range strings.FieldsSeq(`ttl=-1 ttl=-1s ttl=1.5 ttl=1w ttl=0.1ns ttl=99999999999 ttl= ttl =1 include=a, exclude=a..b name="x"`) {
 		if _, mistakes := Parse(Prefix + " " + s); len(mistakes) != 1 {
 			t.Errorf("%s: got %v, want one mistake", s, mistakes)
 		}
+	}
+}
+
+func TestATTLCanBeInDays(t *testing.T) {
+	if got, mistakes := Parse(Prefix + " ttl=7d"); len(mistakes) > 0 || got.TTL.Hours() != 7*24 {
+		t.Errorf("got %+v, %v", got, mistakes)
 	}
 }
 

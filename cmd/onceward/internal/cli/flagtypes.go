@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/onceward/onceward/internal/duration"
 )
 
 // A sizeFlag is a number of bytes, such as 10MiB.
@@ -29,6 +31,8 @@ func (s *sizeFlag) Set(text string) error {
 	return nil
 }
 
+var errDuration = errors.New("want a duration such as 500ms, 30s, 5m, 24h or 7d")
+
 // A durationFlag is a duration that is not negative.
 type durationFlag struct{ time.Duration }
 
@@ -48,11 +52,26 @@ func (d *durationFlag) String() string {
 }
 
 func (d *durationFlag) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
+	parsed, err := duration.Parse(text)
 	if err != nil || parsed < 0 {
-		return errors.New("want a duration such as 500ms, 30s, 5m or 24h")
+		return errDuration
 	}
 	d.Duration = parsed
+	return nil
+}
+
+// An ageFlag is pflag's own duration, with days.
+type ageFlag time.Duration
+
+func (*ageFlag) Type() string     { return "duration" }
+func (a *ageFlag) String() string { return time.Duration(*a).String() }
+
+func (a *ageFlag) Set(text string) error {
+	parsed, err := duration.Parse(text)
+	if err != nil {
+		return errDuration
+	}
+	*a = ageFlag(parsed)
 	return nil
 }
 

@@ -73,7 +73,7 @@ var keyStates = []string{
 // addRangeFlags adds the filters that pick many keys.
 func (o *keysOptions) addRangeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.filter.Prefix, "prefix", "", "only keys that start with `TEXT`")
-	cmd.Flags().DurationVar(&o.filter.OlderThan, "older-than", 0, "only keys first used at least this long ago")
+	cmd.Flags().Var((*ageFlag)(&o.filter.OlderThan), "older-than", "only keys first used at least this long ago")
 }
 
 func (o *keysOptions) addStateFlag(cmd *cobra.Command) {
