@@ -42,6 +42,23 @@ func TestSIGTERMLetsRunningRequestsFinishAndBeStored(t *testing.T) {
 	}
 }
 
+func TestSIGHUPIsLoggedAndStopsNothing(t *testing.T) {
+	finish := make(chan struct{})
+	upstream := harness.StartUpstream(t, holdUntil(finish))
+	proxy := harness.StartProxy(t, upstream.URL, harness.SQLite(t))
+	hangUp := func(times int) {
+		proxy.Signal(syscall.SIGHUP)
+		harness.Eventually(t, "the log to tell", func() bool { return strings.Count(proxy.Log(), "SIGHUP") == times })
+	}
+	hangUp(1)
+	answered := drainWithOrderRunning(t, proxy, upstream)
+	hangUp(2)
+	close(finish)
+	if a, code := <-answered, proxy.Wait(); code != 0 || a.Status != http.StatusCreated {
+		t.Errorf("exit code %d, and the client got %+v", code, a)
+	}
+}
+
 func TestSecondSignalStopsAtOnce(t *testing.T) {
 	upstream := harness.StartUpstream(t, holdUntil(nil))
 	proxy := harness.StartProxy(t, upstream.URL, harness.SQLite(t))

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
+const envPrefix = "ONCEWARD_"
+
 // noEnvAnnotation marks a flag that has no variable.
 const noEnvAnnotation = "onceward_no_env"
 
@@ -24,16 +26,21 @@ func noEnv(cmd *cobra.Command, names ...string) {
 	}
 }
 
+// variableFor returns the name of the variable that sets flag, if one does.
+func variableFor(flag *pflag.Flag) (name string, ok bool) {
+	_, optedOut := flag.Annotations[noEnvAnnotation]
+	_, builtIn := flag.Annotations[cobra.FlagSetByCobraAnnotation]
+	return envPrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_")), !optedOut && !builtIn
+}
+
 // readEnv sets each flag that the command line left out from its variable. An
 // empty variable counts as unset.
 func readEnv(flags *pflag.FlagSet) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		_, optedOut := flag.Annotations[noEnvAnnotation]
-		_, builtIn := flag.Annotations[cobra.FlagSetByCobraAnnotation]
-		name := "ONCEWARD_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name, ok := variableFor(flag)
 		value := os.Getenv(name)
-		if flag.Changed || optedOut || builtIn || value == "" {
+		if flag.Changed || !ok || value == "" {
 			return
 		}
 		if err := flags.Set(flag.Name, value); err != nil {

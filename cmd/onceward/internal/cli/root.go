@@ -3,8 +3,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"regexp"
 	"slices"
@@ -26,6 +28,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return readSettings(cmd, args) }
 	root.InitDefaultCompletionCmd()
 	classifyErrors(root)
 
@@ -40,6 +43,28 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
 	return code
+}
+
+// readSettings adds the environment to the flags that args gave cmd, and warns of
+// settings that have no effect.
+func readSettings(cmd *cobra.Command, args []string) error {
+	warnings, repeatErr := checkRepeats(cmd.Flags(), args)
+	if err := errors.Join(repeatErr, readEnv(cmd.Flags())); err != nil {
+		return err
+	}
+	for _, text := range append(warnings, unknownVariables(cmd.Root())...) {
+		warn(cmd, text)
+	}
+	return nil
+}
+
+// warn writes to standard error, as JSON if the log that goes there is.
+func warn(cmd *cobra.Command, text string) {
+	if format := cmd.Flag("log-format"); format != nil && format.Value.String() == "json" {
+		slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)).Warn(text)
+		return
+	}
+	cmd.PrintErrln("onceward: warning:", text)
 }
 
 func newRootCommand() *cobra.Command {
@@ -61,10 +86,9 @@ The exit code is 0 for success, 1 for a failure and 2 for wrong usage.`,
 
   # See the keys that it remembers
   onceward keys list`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnv(cmd.Flags()) },
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("onceward {{.Version}}\n")
 	root.AddCommand(

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+)
+
+// notOurs matches the variables that others read or set under our prefix: those of
+// package config, and those that Kubernetes makes for a service named onceward.
+var notOurs = regexp.MustCompile(`^ONCEWARD_(HASH|LOGGING)=|^\w+_(SERVICE_(HOST|PORT)|PORT_\d+_|PORT=tcp://)`)
+
+// unknownVariables returns a warning for each variable with our prefix that no
+// command reads. One environment often serves several commands.
+func unknownVariables(root *cobra.Command) (warnings []string) {
+	known := append(variablesOf(root), keysVariable, tokenVariable)
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, envPrefix) || value == "" || slices.Contains(known, name) || notOurs.MatchString(entry) {
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("%s is not a variable that onceward reads; the nearest is %s",
+			keys.Printable(name), nearest(strings.ToUpper(name), known)))
+	}
+	return warnings
+}
+
+// variablesOf returns those that set a flag of cmd, or of a command below it.
+func variablesOf(cmd *cobra.Command) (names []string) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if name, ok := variableFor(flag); ok {
+			names = append(names, name)
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		names = append(names, variablesOf(sub)...)
+	}
+	return names
+}
+
+// nearest counts words that are missing at the end of name as one slip.
+func nearest(name string, known []string) string {
+	distance := func(to string) int {
+		if strings.HasPrefix(to, name+"_") {
+			return 1
+		}
+		return editDistance(name, to)
+	}
+	return slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+}
+
+// editDistance is how many bytes must be added, dropped or replaced to make b of a.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1) // row[j] is the distance from a[:i] to b[:j]
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
