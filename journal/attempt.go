@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/journal/internal/segment"
 	"github.com/onceward/onceward/journal/internal/wal"
 )
@@ -20,7 +21,7 @@ type delivery[E any] struct {
 	event   E
 }
 
-var errExited = errors.New("the attempt ended its goroutine")
+var errExited = errors.New("the attempt ended its goroutine, or returned an error whose methods panic")
 
 // attempt tries an event that its caller holds, and passes it on: to the schedule,
 // to the failed events, or to nobody.
@@ -34,18 +35,22 @@ func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, e
 
 	limited := j.limit(ctx, d.id, number)
 	defer limited.release()
-	if err = j.guarded(func() error { return j.process(limited, d.event) }); err == nil {
+	if err = j.call(limited, func() error { return j.process(limited, d.event) }); err == nil {
 		j.schedule.succeeded()
 		j.mark(d.entry, segment.Status{State: segment.Done})
 		return StateDone, nil
 	}
-	switch _, permanent := errors.AsType[*onceward.PermanentError](err); {
+	hint := backoff.HintOf(err)
+	switch permanent := onceward.IsPermanent(err); {
 	case !permanent && (ctx.Err() != nil || j.life.Err() != nil):
 		// Its poster or Close cut it short, which is not the event's fault.
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			j.schedule.failed(true)
 		}
 	case permanent:
+		if hint.Outage {
+			j.noteFailure(err, false)
+		}
 		return j.fail(ctx, d, number, err)
 	default:
 		j.noteFailure(err, limited.Err() != nil || onceward.Classify(ctx, err) == onceward.StateInDoubt)
@@ -54,7 +59,7 @@ func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, e
 		}
 	}
 	j.mark(d.entry, segment.Status{Attempts: number})
-	j.schedule.retry(d.entry, int(number))
+	j.schedule.retry(d.entry, int(number), hint.Wait)
 	return StatePending, err
 }
 
@@ -64,7 +69,7 @@ func (j *Journal[E]) limit(ctx context.Context, id string, number uint32) *attem
 
 func (j *Journal[E]) noteFailure(err error, timedOut bool) {
 	if j.schedule.failed(timedOut) {
-		j.logger.Warn("journal: attempts keep failing, so retries slow to a trickle", "dir", j.files.Dir, "error", err)
+		j.report(slog.LevelWarn, "attempts keep failing, so retries slow to a trickle", "error", err)
 	}
 }
 
@@ -78,7 +83,7 @@ func (j *Journal[E]) fail(ctx context.Context, d delivery[E], attempts uint32, c
 	defer limited.release()
 	event, err := j.decode(d.payload) // process may have changed its copy
 	if err == nil {
-		err = j.guarded(func() error { return j.onFailure(limited, event, cause) })
+		err = j.call(limited, func() error { return j.onFailure(limited, event, cause) })
 	}
 	switch {
 	case err == nil:
@@ -97,8 +102,9 @@ const maxReason = 256
 
 func (j *Journal[E]) keepFailed(e *wal.Entry, id string, attempts uint32, cause error) {
 	reason := cause.Error()
-	j.logger.Error("journal: an event failed, and is kept", "dir", j.files.Dir, "id", id, "error", reason)
+	j.report(slog.LevelError, "an event failed, and is kept", "id", id, "error", reason)
 	reason = strings.Clone(strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+	j.log.Index(e, id)
 	j.mark(e, segment.Status{State: segment.Failed, Attempts: attempts, Reason: reason})
 }
 
@@ -107,15 +113,4 @@ func (j *Journal[E]) mark(e *wal.Entry, status segment.Status) {
 		*s = status
 		return true
 	})
-}
-
-// guarded turns a panic into a permanent error.
-func (j *Journal[E]) guarded(fn func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = onceward.Permanent(fmt.Errorf("panic: %v", p))
-			j.logger.Error("journal: a function panicked", "dir", j.files.Dir, "error", err, "stack", string(debug.Stack()))
-		}
-	}()
-	return fn()
 }

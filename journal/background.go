@@ -41,13 +41,15 @@ func (j *Journal[E]) dispatch() {
 		if e == nil {
 			return
 		}
-		if err := j.log.Fenced(); err != nil {
-			j.logger.Error("journal: stopped", "dir", j.files.Dir, "error", err)
+		if j.log.Fenced() != nil {
 			return
 		}
 		j.busy.Go(func() {
 			defer j.schedule.workerDone()
-			j.redeliver(e)
+			_ = j.guarded(func() error { // it logs a panic
+				j.redeliver(e)
+				return nil
+			})
 		})
 	}
 }
@@ -60,7 +62,7 @@ func (j *Journal[E]) redeliver(e *wal.Entry) {
 	status := j.log.Status(e)
 	if err != nil {
 		j.noteFailure(err, false)
-		j.schedule.retry(e, int(status.Attempts))
+		j.schedule.retry(e, int(status.Attempts), 0)
 		return
 	}
 	if status.Crashes > 0 || (j.log.Unclean && j.log.Inherited(e)) {
@@ -68,9 +70,14 @@ func (j *Journal[E]) redeliver(e *wal.Entry) {
 		j.mark(e, status)
 		_ = j.log.Sync() // a full disk must still drain
 	}
-	if event, err := j.decode(stored.Payload); err != nil {
-		j.keepFailed(e, stored.ID, status.Attempts, err)
-	} else {
+	var event E
+	err = errExited // stays if the codec ends this goroutine
+	defer func() {
+		if err != nil {
+			j.keepFailed(e, stored.ID, status.Attempts, err)
+		}
+	}()
+	if event, err = j.decode(stored.Payload); err == nil {
 		_, _ = j.attempt(j.life, delivery[E]{e, stored.ID, stored.Payload, event})
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
+
+	"github.com/onceward/onceward/internal/value"
 )
 
 type jsonCodec struct{}
@@ -18,6 +21,25 @@ func (j *Journal[E]) encode(event E) ([]byte, error) {
 		return any(event).([]byte), nil
 	}
 	return j.codec.Marshal(event)
+}
+
+// checkIntact returns an error if decoded, which came from payload, is not what was posted.
+func (j *Journal[E]) checkIntact(posted, decoded E, payload []byte) error {
+	if j.codec == nil || j.allowLossy {
+		return nil
+	}
+	switch codec := j.codec.(type) {
+	case jsonCodec:
+		if value.SurvivesJSON(reflect.TypeFor[E](), payload) {
+			return nil
+		}
+	case interface{ Equal(a, b any) bool }:
+		if !codec.Equal(posted, decoded) {
+			return fmt.Errorf("the %T would arrive changed", posted)
+		}
+		return nil
+	}
+	return value.Arrives(posted, decoded)
 }
 
 func (j *Journal[E]) decode(payload []byte) (E, error) {

@@ -1,10 +1,10 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/onceward/onceward/journal/internal/segment"
 	"github.com/onceward/onceward/journal/internal/wal"
@@ -47,29 +47,20 @@ func (j *Journal[E]) settleFailed(ctx context.Context, ids []string, to segment.
 	return nil
 }
 
-// findFailed reads each failed event, since ids are not kept in memory.
+// findFailed reads the events that may have these ids, since memory holds only hashes.
 func (j *Journal[E]) findFailed(ctx context.Context, ids []string) (entries []*wal.Entry, err error) {
-	found := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		found[id] = false
-	}
-	for _, e := range j.log.Entries() {
-		if j.log.Status(e).State != segment.Failed {
-			continue
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		before := len(entries)
+		for _, e := range j.log.Find(id) {
+			entry, err := describe(ctx, j.log, e)
+			if err != nil && !errors.Is(err, wal.ErrGone) {
+				return nil, fmt.Errorf("journal: %w", err)
+			}
+			if entry.ID == id && entry.State == StateFailed {
+				entries = append(entries, e)
+			}
 		}
-		event, err := j.log.Read(e)
-		if errors.Is(err, wal.ErrGone) {
-			continue
-		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, fmt.Errorf("journal: %w", err)
-		}
-		if _, wanted := found[event.ID]; wanted {
-			found[event.ID], entries = true, append(entries, e)
-		}
-	}
-	for _, id := range ids {
-		if !found[id] {
+		if len(entries) == before {
 			return nil, fmt.Errorf("%w: %q", ErrNotFailed, id)
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -132,4 +134,62 @@ func TestAFailedEventStaysFailedWhenCopiedForward(t *testing.T) {
 		}
 		drain(t, "j", journal.FS(disk.AfterPowerCut())).wantOnce(t)
 	})
+}
+
+func TestOneFailedEventCostsOneRead(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		j := open(t, "j", up().answers(refuse), journal.FS(disk))
+		for i := range 1000 {
+			post(t, j, strconv.Itoa(i))
+		}
+		post(t, j, "twin", "twin", "twin")
+		for _, ids := range [][]string{{"1", "2", "3"}, {"4", "5", "6"}} { // as they failed, and after a restart
+			var reads atomic.Int32
+			disk.Before(func(op crashfs.Op) error {
+				if op == crashfs.Read {
+					reads.Add(1)
+				}
+				return nil
+			})
+			e, found, err := j.Get(t.Context(), ids[0])
+			must(t, errors.Join(err, j.Discard(t.Context(), ids[1]), j.Retry(t.Context(), ids[2])))
+			if n := reads.Load(); n > 4 || !found || e.ID != ids[0] { // the retry's attempt reads too
+				t.Errorf("%d reads, and got %+v", n, e)
+			}
+			must(t, errors.Join(j.Drain(t.Context()), j.Close()))
+			j = open(t, "j", up().answers(refuse), journal.FS(disk))
+		}
+		must(t, j.Discard(t.Context(), "twin", "3", "twin"))
+		if _, found, _ := j.Get(t.Context(), "twin"); found || j.Stats().Failed != 997 {
+			t.Errorf("got %+v", j.Stats())
+		}
+	})
+}
+
+func TestGetFindsAPendingEvent(t *testing.T) {
+	for _, opt := range []journal.Option{journal.Workers(1), journal.IndexPending()} {
+		dir := t.TempDir()
+		leave(t, dir, "old")
+		j := open(t, dir, up(), journal.Paused(), opt)
+		post(t, j, "new")
+		for id, want := range map[string]bool{"old": true, "new": true, "other": false} {
+			if e, found, err := j.Get(t.Context(), id); err != nil || found != want || (found && e.State != journal.StatePending) {
+				t.Errorf("%s: got %+v, %v, %v", id, e, found, err)
+			}
+		}
+	}
+}
+
+func TestTheOutermostMarkDecidesWhetherAnEventFails(t *testing.T) {
+	for want, errs := range map[journal.State][]error{
+		journal.StatePending: {onceward.NotDone(onceward.Permanent(errDown)), onceward.InDoubt(onceward.Permanent(errDown))},
+		journal.StateFailed:  {onceward.Permanent(onceward.NotDone(errDown))},
+	} {
+		for i, err := range errs {
+			j := open(t, "j", up().answers(func(context.Context, string) error { return err }), journal.FS(crashfs.New(1)))
+			if r := post(t, j, "a"); r.State != want {
+				t.Errorf("error %d left it %s, want %s", i, r.State, want)
+			}
+		}
+	}
 }

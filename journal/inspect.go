@@ -1,10 +1,12 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"log/slog"
 	"time"
 
 	"github.com/onceward/onceward/journal/internal/segment"
@@ -43,11 +45,16 @@ type Damage struct {
 
 func (c *config) reportDamage(file string, span segment.Span, copied string) {
 	if c.onDamage != nil {
-		c.onDamage(Damage{File: file, Offset: span.Offset, Length: span.Length, Copy: copied})
-		return
+		err := c.guarded(func() error {
+			c.onDamage(Damage{File: file, Offset: span.Offset, Length: span.Length, Copy: copied})
+			return nil
+		})
+		if err == nil {
+			return
+		}
 	}
-	c.logger.Error("journal: a file is damaged, and any event in this part of it is lost",
-		"dir", c.files.Dir, "file", file, "offset", span.Offset, "length", span.Length, "copy", copied)
+	c.report(slog.LevelError, "a file is damaged, and any event in this part of it is lost",
+		"file", file, "offset", span.Offset, "length", span.Length, "copy", copied)
 }
 
 // Stats returns the journal's counts.
@@ -62,6 +69,16 @@ func (j *Journal[E]) List(ctx context.Context) iter.Seq2[Entry, error] {
 		}
 		list(ctx, j.log)(yield)
 	}
+}
+
+// Get reads an event with this id, a failed one for preference, and reports false if none
+// is pending or failed. Unless it finds a failed one, or has [IndexPending], it reads the backlog.
+func (j *Journal[E]) Get(ctx context.Context, id string) (Entry, bool, error) {
+	if err := j.enter(); err != nil {
+		return Entry{}, false, err
+	}
+	defer j.busy.Done()
+	return get(ctx, j.log, id)
 }
 
 // A Snapshot is a journal as it was read. Close it after use.
@@ -91,6 +108,11 @@ func (s *Snapshot) Stats() Stats { return stats(s.log) }
 // List yields the pending and failed events, roughly oldest first.
 func (s *Snapshot) List(ctx context.Context) iter.Seq2[Entry, error] { return list(ctx, s.log) }
 
+// Get is [Journal.Get].
+func (s *Snapshot) Get(ctx context.Context, id string) (Entry, bool, error) {
+	return get(ctx, s.log, id)
+}
+
 // Close closes the files.
 func (s *Snapshot) Close() error { return s.log.Close() }
 
@@ -104,27 +126,60 @@ func stats(log *wal.Log) Stats {
 }
 
 func list(ctx context.Context, log *wal.Log) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) { describeAll(ctx, log, log.Entries())(yield) }
+}
+
+func get(ctx context.Context, log *wal.Log, id string) (found Entry, ok bool, err error) {
+	for e, err := range describeAll(ctx, log, log.Find(id)) {
+		switch {
+		case err != nil:
+			return Entry{}, false, err
+		case e.ID != id:
+		case e.State == StateFailed:
+			return e, true, nil
+		default:
+			found, ok = e, true
+		}
+	}
+	if ok || log.IndexAll {
+		return found, ok, nil
+	}
+	for e, err := range list(ctx, log) {
+		if err != nil || e.ID == id {
+			return e, err == nil, err
+		}
+	}
+	return Entry{}, false, nil
+}
+
+// describeAll passes over the events that are gone, and stops after an error.
+func describeAll(ctx context.Context, log *wal.Log, entries []*wal.Entry) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for _, e := range log.Entries() {
-			status := log.Status(e)
-			event, err := log.Read(e)
-			if errors.Is(err, wal.ErrGone) {
-				continue
-			}
-			if err = errors.Join(err, ctx.Err()); err != nil {
+		for _, e := range entries {
+			switch entry, err := describe(ctx, log, e); {
+			case errors.Is(err, wal.ErrGone):
+			case err != nil:
 				yield(Entry{}, fmt.Errorf("journal: list: %w", err))
 				return
-			}
-			entry := Entry{
-				ID: event.ID, State: StatePending, Posted: time.Unix(0, event.Posted),
-				Attempts: int(status.Attempts), Reason: status.Reason, Data: event.Payload,
-			}
-			if status.State == segment.Failed {
-				entry.State = StateFailed
-			}
-			if !yield(entry, nil) {
+			case !yield(entry, nil):
 				return
 			}
 		}
 	}
+}
+
+func describe(ctx context.Context, log *wal.Log, e *wal.Entry) (Entry, error) {
+	status := log.Status(e)
+	event, err := log.Read(e)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return Entry{}, err
+	}
+	entry := Entry{
+		ID: event.ID, State: StatePending, Posted: time.Unix(0, event.Posted),
+		Attempts: int(status.Attempts), Reason: status.Reason, Data: event.Payload,
+	}
+	if status.State == segment.Failed {
+		entry.State = StateFailed
+	}
+	return entry, nil
 }

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -20,10 +21,16 @@ import (
 )
 
 var (
-	// ErrFull means that a post would take the unfinished events over [MaxBacklog].
+	// ErrFull means that a post would take the unfinished events over [MaxBacklog],
+	// or the room that [KeepFree] leaves on the disk.
 	ErrFull = wal.ErrFull
-	// ErrTooLarge means that an event is over [MaxEvent].
-	ErrTooLarge = errors.New("journal: event too large")
+	// ErrTooLarge means that an event is over [MaxEvent], or alone over [MaxBacklog].
+	ErrTooLarge = wal.ErrTooLarge
+	// ErrLossy means that an event would not decode to what was posted. See [AllowLossy].
+	ErrLossy = errors.New("journal: the event does not survive its encoding")
+	// ErrFolderLost means that the folder, or a file in it, was deleted, moved or replaced.
+	// Pending events are still attempted, and nothing more is written until the next Open.
+	ErrFolderLost = vfs.ErrFolderLost
 	// ErrClosed means that [Journal.Close] has been called.
 	ErrClosed = errors.New("journal: closed")
 	// ErrLocked means that another writer has the folder, or has taken it over.
@@ -89,7 +96,10 @@ func (j *Journal[E]) open(ctx context.Context) (err error) {
 		j.codec = jsonCodec{}
 	}
 	j.files.Damaged = j.reportDamage
-	j.files.Trouble = func(err error) { j.logger.Warn("journal: a write failed", "dir", j.files.Dir, "error", err) }
+	j.files.Trouble = func(err error) { j.report(slog.LevelWarn, "a write failed", "error", err) }
+	j.files.Halted = func(err error) {
+		j.report(slog.LevelError, "stopped writing, and refuses every post until it is opened again", "error", err)
+	}
 	if j.log, err = wal.Open(ctx, j.files); err != nil {
 		return err
 	}
@@ -129,6 +139,16 @@ func (j *Journal[E]) close() error {
 		return fmt.Errorf("journal: close %q: %w", j.files.Dir, err)
 	}
 	return nil
+}
+
+// Ready returns nil if the disk can take an event, and otherwise the reason. It writes
+// only if the last write failed. A backlog at [MaxBacklog] does not count.
+func (j *Journal[E]) Ready(ctx context.Context) error {
+	if err := j.enter(); err != nil {
+		return err
+	}
+	defer j.busy.Done()
+	return j.log.Ready(ctx)
 }
 
 // Drain waits until no event is pending. Failed ones do not count. Under [Paused],

@@ -33,6 +33,7 @@ type config struct {
 	timeout     time.Duration
 	maxAttempts int
 	maxEvent    int
+	allowLossy  bool
 	onFailure   any // func(context.Context, E, error) error
 	onDamage    func(Damage)
 	logger      *slog.Logger
@@ -42,7 +43,7 @@ const largestEvent = 256 << 20
 
 func newConfig(dir string) *config {
 	return &config{
-		files:    wal.Config{FS: vfs.Disk, Dir: dir, SegmentSize: 16 << 20, SegmentAge: time.Hour, MaxBacklog: 4 << 30},
+		files:    wal.Config{FS: vfs.Disk, Dir: dir, SegmentSize: 16 << 20, SegmentAge: time.Hour, MaxBacklog: 4 << 30, KeepFree: 64 << 20},
 		backoff:  backoff.Policy{First: 500 * time.Millisecond, Cap: 30 * time.Second},
 		workers:  16,
 		timeout:  30 * time.Second,
@@ -63,6 +64,8 @@ func (c *config) check() error {
 		return fmt.Errorf("the segment age is %v, and must be above zero", f.SegmentAge)
 	case f.MaxBacklog <= 0:
 		return fmt.Errorf("the size limit is %d bytes, and must be above zero", f.MaxBacklog)
+	case f.KeepFree < 0:
+		return fmt.Errorf("the room to keep free is %d bytes, and must not be below zero", f.KeepFree)
 	case c.maxEvent <= 0 || c.maxEvent > largestEvent:
 		return fmt.Errorf("the event limit is %d bytes, and must be 1 to 256 MiB", c.maxEvent)
 	case c.backoff.First <= 0 || c.backoff.Cap < c.backoff.First:
@@ -78,6 +81,10 @@ func (c *config) check() error {
 // Encoding sets the codec of events. By default a []byte is kept as it is, and
 // any other type as JSON.
 func Encoding(codec onceward.Codec) Option { return option(func(c *config) { c.codec = codec }) }
+
+// AllowLossy accepts an event that decodes to something else than was posted, such as
+// a large integer in an any, which JSON rounds. By default that is [ErrLossy].
+func AllowLossy() Option { return option(func(c *config) { c.allowLossy = true }) }
 
 // Backoff sets the longest delay before an event's first retry, which doubles up
 // to limit. Each delay is at least half of that. The default is 500 ms to 30 s.
@@ -101,6 +108,15 @@ func MaxEvent(bytes int) Option { return option(func(c *config) { c.maxEvent = b
 // MaxBacklog sets how much the pending and failed events may take before posts get
 // [ErrFull]. The folder can take twice that, and two segments. The default is 4 GiB.
 func MaxBacklog(bytes int64) Option { return option(func(c *config) { c.files.MaxBacklog = bytes }) }
+
+// KeepFree sets the room on the disk that posts may not take: they get [ErrFull]. It lets
+// a database on the same disk finish the backlog. The default is 64 MiB, and no more than a
+// quarter of the disk is kept. It needs a [vfs.Gauge], as the disk is on Linux, macOS and FreeBSD.
+func KeepFree(bytes int64) Option { return option(func(c *config) { c.files.KeepFree = bytes }) }
+
+// IndexPending makes [Journal.Get] as quick for a pending event as for a failed one,
+// for about 80 more bytes of memory each.
+func IndexPending() Option { return option(func(c *config) { c.files.IndexAll = true }) }
 
 // SegmentSize sets the size at which a new file is begun. The default is 16 MiB.
 func SegmentSize(bytes int64) Option { return option(func(c *config) { c.files.SegmentSize = bytes }) }

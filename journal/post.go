@@ -66,8 +66,12 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 		return Receipt{}, fmt.Errorf("%w: it has %d bytes, and MaxEvent is %d", ErrTooLarge, len(payload), j.maxEvent)
 	}
 	// The first attempt sees what every retry will, and none of the caller's memory.
-	if event, err = j.decode(payload); err != nil {
+	decoded, err := j.decode(payload)
+	if err != nil {
 		return Receipt{}, fmt.Errorf("journal: %w", err)
+	}
+	if err := j.checkIntact(event, decoded, payload); err != nil {
+		return Receipt{}, fmt.Errorf("%w: %w; give it a type that holds it, or use AllowLossy", ErrLossy, err)
 	}
 
 	if err := j.enter(); err != nil {
@@ -82,7 +86,7 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 		j.schedule.add(entry)
 		return Receipt{ID: p.id, State: StatePending}, nil
 	}
-	state, err := j.attempt(ctx, delivery[E]{entry, p.id, payload, event})
+	state, err := j.attempt(ctx, delivery[E]{entry, p.id, payload, decoded})
 	return Receipt{ID: p.id, State: state, Err: err}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/journal/internal/crashfs"
 )
@@ -157,6 +158,24 @@ func TestRetriesSeeWhatWasPosted(t *testing.T) {
 		must(t, j.Drain(t.Context()))
 		if len(seen) != 2 || seen[0] != "\xffraw" || seen[1] != seen[0] {
 			t.Errorf("got %q", seen)
+		}
+	})
+}
+
+func TestTheTargetsReturnDoesNotCutARestShort(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		g := up().answers(func(context.Context, string) error { return backoff.NotBefore(time.Hour, errDown) })
+		j := open(t, "j", g, journal.FS(disk))
+		for i := range 10 {
+			post(t, j, strconv.Itoa(i))
+		}
+		g.answers(nil)
+		post(t, j, "back")
+		time.Sleep(59 * time.Minute)
+		g.wantOnce(t, "back")
+		time.Sleep(2 * time.Minute)
+		if s := j.Stats(); s.Pending != 0 {
+			t.Errorf("got %+v", s)
 		}
 	})
 }

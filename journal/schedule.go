@@ -29,6 +29,7 @@ type schedule struct {
 
 	mu       sync.Mutex // owns the rest, and the Due of each queued entry
 	queue    queue
+	resting  queue // those whose target named a time, which no success brings forward
 	suspects []*wal.Entry
 	alone    bool // a suspect is running
 	running  int
@@ -71,11 +72,24 @@ func (s *schedule) add(e *wal.Entry) {
 	})
 }
 
-func (s *schedule) retry(e *wal.Entry, failures int) {
+// retry queues an event again, after its backoff or the given rest, whichever is longer.
+func (s *schedule) retry(e *wal.Entry, failures int, rest time.Duration) {
 	s.change(func() {
-		e.Due = s.now() + s.backoff.Delay(failures)
-		heap.Push(&s.queue, e)
+		e.Due = s.now() + max(s.backoff.Delay(failures), rest)
+		if rest > 0 {
+			heap.Push(&s.resting, e)
+		} else {
+			heap.Push(&s.queue, e)
+		}
 	})
+}
+
+// first returns the queue whose head is due first, which is empty only if both are.
+func (s *schedule) first() *queue {
+	if len(s.resting) > 0 && (len(s.queue) == 0 || s.resting[0].Due < s.queue[0].Due) {
+		return &s.resting
+	}
+	return &s.queue
 }
 
 func (s *schedule) addSuspect(e *wal.Entry) { s.change(func() { s.suspects = append(s.suspects, e) }) }
@@ -148,23 +162,23 @@ func (s *schedule) next(ctx context.Context) *wal.Entry {
 func (s *schedule) take() (e *wal.Entry, wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	oneAtATime := s.alone || len(s.suspects) > 0
+	oneAtATime, first := s.alone || len(s.suspects) > 0, s.first()
 	switch {
 	case s.running >= s.workers, oneAtATime && s.running > 0:
 		return nil, 0
 	case len(s.suspects) > 0:
 		e, s.suspects, s.alone = s.suspects[0], s.suspects[1:], true
-	case len(s.queue) == 0:
+	case len(*first) == 0:
 		return nil, 0
 	default:
-		now, due := s.now(), s.queue[0].Due
+		now, due := s.now(), (*first)[0].Due
 		if s.down() {
 			due = max(due, s.nextProbe)
 		}
 		if due > now {
 			return nil, due - now
 		}
-		e = heap.Pop(&s.queue).(*wal.Entry)
+		e = heap.Pop(first).(*wal.Entry)
 		s.nextProbe = now + s.probes.Delay(s.failures-downAfterFailures)
 	}
 	s.running++

@@ -23,13 +23,18 @@ func Compare[T any](original, decoded T) error {
 	if w.equal(reflect.ValueOf(&original).Elem(), reflect.ValueOf(&decoded).Elem(), 0) {
 		return nil
 	}
-	slices.Reverse(w.path)
-	return fmt.Errorf("%v%s would come back changed%s", reflect.TypeFor[T](), strings.Join(w.path, ""), w.detail)
+	return fmt.Errorf("%v%s would come back changed%s", reflect.TypeFor[T](), w.where(), w.detail)
 }
 
 type walker struct {
 	path   []string // innermost first
 	detail string
+	event  bool // the rules are those of Arrives
+}
+
+func (w *walker) where() string {
+	slices.Reverse(w.path)
+	return strings.Join(w.path, "")
 }
 
 var rawJSON = reflect.TypeFor[json.RawMessage]()
@@ -39,7 +44,7 @@ func (w *walker) equal(a, b reflect.Value, depth int) bool {
 	if depth > maxDepth {
 		return false
 	}
-	if a.Type() == rawJSON {
+	if a.Type() == rawJSON || (w.event && a.Type() == reflect.TypeFor[json.Number]()) {
 		ja, _ := json.Marshal(a.Interface())
 		jb, _ := json.Marshal(b.Interface())
 		return bytes.Equal(ja, jb)
@@ -51,6 +56,9 @@ func (w *walker) equal(a, b reflect.Value, depth int) bool {
 		}
 		return w.equal(a.Elem(), b.Elem(), depth+1)
 	case reflect.Interface:
+		if w.event {
+			return w.equivalent(a, b, depth)
+		}
 		if a.IsNil() || b.IsNil() {
 			return a.IsNil() == b.IsNil()
 		}
@@ -60,6 +68,9 @@ func (w *walker) equal(a, b reflect.Value, depth int) bool {
 		}
 		return w.equal(addressable(a.Elem()), addressable(b.Elem()), depth+1)
 	case reflect.Struct:
+		if w.event && !encodesItself(a.Type()) { // its Equal may look at fields that stay behind
+			return w.equalFields(a, b, depth+1)
+		}
 		if same, asked := ask(a, b); asked {
 			return same
 		}
@@ -67,6 +78,9 @@ func (w *walker) equal(a, b reflect.Value, depth int) bool {
 	case reflect.Slice, reflect.Array:
 		return w.equalItems(a, b, depth+1)
 	case reflect.Map:
+		if w.event && a.Type().Key().Kind() == reflect.Struct { // == can tell apart two keys of one text, such as times
+			return a.Len() == b.Len() && (w.equalEntries(a, b, depth+1) || sameJSON(a, b))
+		}
 		return w.equalEntries(a, b, depth+1)
 	case reflect.Func, reflect.Chan:
 		return a.IsNil() && b.IsNil()
@@ -80,6 +94,9 @@ func (w *walker) equal(a, b reflect.Value, depth int) bool {
 
 func (w *walker) equalFields(a, b reflect.Value, depth int) bool {
 	for i := range a.NumField() {
+		if w.event && staysBehind(a.Type().Field(i)) {
+			continue
+		}
 		if !w.equal(field(a, i), field(b, i), depth) {
 			return w.differsAt("." + a.Type().Field(i).Name)
 		}
@@ -112,11 +129,18 @@ func (w *walker) equalEntries(a, b reflect.Value, depth int) bool {
 	}
 	for key, va := range a.Seq2() {
 		vb := b.MapIndex(key)
-		if !vb.IsValid() || !w.equal(addressable(va), addressable(vb), depth) {
+		if !vb.IsValid() || !w.equalValues(va, vb, depth) {
 			return w.differsAt("[…]")
 		}
 	}
 	return true
+}
+
+func (w *walker) equalValues(a, b reflect.Value, depth int) bool {
+	if w.event {
+		return w.equivalent(a, b, depth)
+	}
+	return w.equal(addressable(a), addressable(b), depth)
 }
 
 func (w *walker) differsAt(step string) bool {

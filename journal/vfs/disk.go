@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -21,20 +22,24 @@ func (d disk) Lock(dir string) (Lock, error) {
 	if err := d.makeDir(filepath.Clean(dir)); err != nil {
 		return nil, err
 	}
-	locks := diskLock{flock.New(filepath.Join(dir, "lock"))}
+	l := &diskLock{dir: dir, locks: []*flock.Flock{flock.New(filepath.Join(dir, "lock"))}}
 	if runtime.GOOS != "windows" { // elsewhere, someone can take the file for stale and delete it
-		locks = append(locks, flock.New(dir, flock.SetFlag(os.O_RDONLY)))
+		l.locks = append(l.locks, flock.New(dir, flock.SetFlag(os.O_RDONLY)))
 	}
-	for _, lock := range locks {
+	for _, lock := range l.locks {
 		held, err := lock.TryLock()
 		if err == nil && !held {
 			err = fmt.Errorf("%w: it is open in this process or another", ErrLocked)
 		}
 		if err != nil {
-			return nil, errors.Join(err, locks.Release())
+			return nil, errors.Join(err, l.Release())
 		}
 	}
-	return locks, nil
+	var err error
+	if l.folder, err = os.Stat(dir); err != nil {
+		return nil, errors.Join(err, l.Release())
+	}
+	return l, nil
 }
 
 // makeDir syncs each parent, or a power cut could take the new folder with it.
@@ -52,12 +57,25 @@ func (d disk) makeDir(dir string) error {
 	return d.SyncDir(parent)
 }
 
-type diskLock []*flock.Flock
+type diskLock struct {
+	dir    string
+	folder fs.FileInfo
+	locks  []*flock.Flock
+}
 
-func (diskLock) Check() error { return nil }
+func (l *diskLock) Check() error { return stillAt(l.dir, l.folder) }
 
-func (l diskLock) Release() (err error) {
-	for _, lock := range l {
+// stillAt returns [ErrFolderLost] if path has stopped leading to what it once did.
+func stillAt(path string, opened fs.FileInfo) error {
+	now, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || (err == nil && !os.SameFile(now, opened)) {
+		return ErrFolderLost
+	}
+	return err
+}
+
+func (l *diskLock) Release() (err error) {
+	for _, lock := range l.locks {
 		err = errors.Join(err, lock.Unlock())
 	}
 	return err
@@ -78,7 +96,11 @@ func (disk) Create(dir, name string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &diskWriter{file: f}, nil
+	created, err := f.Stat()
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return &diskWriter{file: f, created: created}, nil
 }
 
 func (disk) Open(dir, name string) (Reader, error) {
@@ -107,6 +129,7 @@ func (disk) SyncDir(dir string) error {
 // system's own journal.
 type diskWriter struct {
 	file        *os.File
+	created     fs.FileInfo
 	end, filled int64
 }
 
@@ -125,6 +148,12 @@ func (w *diskWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (w *diskWriter) Sync() error { return syncData(w.file) }
+// Sync fails for a file that has lost its name, since no restart would find it.
+func (w *diskWriter) Sync() error {
+	if err := syncData(w.file); err != nil {
+		return err
+	}
+	return stillAt(w.file.Name(), w.created)
+}
 
 func (w *diskWriter) Close() error { return errors.Join(w.file.Truncate(w.end), w.file.Close()) }

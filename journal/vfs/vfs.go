@@ -10,6 +10,10 @@ import (
 // ErrLocked means that another writer has the journal's folder.
 var ErrLocked = errors.New("journal: the folder belongs to another writer")
 
+// ErrFolderLost means that the folder, or a file in it, was deleted, moved or replaced
+// while the journal was open.
+var ErrFolderLost = errors.New("journal: the folder or a file in it was deleted, moved or replaced")
+
 // An FS holds journals. Each is a folder of files that are written once, from
 // start to end. Its methods are called concurrently. An error for a missing file
 // or folder matches [io/fs.ErrNotExist].
@@ -30,9 +34,16 @@ type FS interface {
 	SyncDir(dir string) error
 }
 
+// A Gauge is an [FS] that knows how full it is, so that a journal can leave room on it.
+type Gauge interface {
+	// Space returns the free bytes, and all the bytes, of the disk that holds dir.
+	Space(dir string) (free, total int64, err error)
+}
+
 // A Lock is the right to write to a folder.
 type Lock interface {
-	// Check returns [ErrLocked] if another writer has taken over.
+	// Check returns [ErrLocked] if another writer has taken over, and
+	// [ErrFolderLost] if the folder is not the one that was locked.
 	Check() error
 	Release() error
 }

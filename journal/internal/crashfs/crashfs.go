@@ -64,6 +64,16 @@ func (f *FS) SetCapacity(bytes int) {
 	f.capacity = bytes
 }
 
+// Gauged is an FS that says how full it is, against its capacity.
+type Gauged struct{ *FS }
+
+// Space implements [vfs.Gauge].
+func (g Gauged) Space(string) (free, total int64, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return int64(g.capacity - g.used()), int64(g.capacity), nil
+}
+
 // Used returns the bytes of all files.
 func (f *FS) Used() int {
 	f.mu.Lock()

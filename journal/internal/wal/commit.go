@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,8 +11,12 @@ import (
 	"github.com/onceward/onceward/journal/internal/segment"
 )
 
-// ErrFull means that a post would take the backlog over its limit.
-var ErrFull = errors.New("journal: full")
+var (
+	// ErrFull means that a post would take the backlog over its limit, or the disk's reserve.
+	ErrFull = errors.New("journal: full")
+	// ErrTooLarge means that an event can never fit.
+	ErrTooLarge = errors.New("journal: event too large")
+)
 
 const (
 	// maxCommit bounds the write buffer, and how far a file overshoots its size.
@@ -53,6 +58,9 @@ func (l *Log) Append(id string, payload []byte) (*Entry, error) {
 	o.events[0] = record{entry: e, body: body}
 	e.size = uint32(segment.FrameSize + len(body))
 
+	if int64(e.size) > l.MaxBacklog {
+		return nil, fmt.Errorf("%w (%w): it needs %d bytes, and MaxBacklog is %d", ErrTooLarge, ErrFull, e.size, l.MaxBacklog)
+	}
 	if used, ok := l.reserve(int64(e.size)); !ok {
 		return nil, fmt.Errorf("%w: unfinished events take %d of the %d bytes that MaxBacklog allows, and this one needs %d",
 			ErrFull, used, l.MaxBacklog, e.size)
@@ -60,6 +68,9 @@ func (l *Log) Append(id string, payload []byte) (*Entry, error) {
 	if err := l.do(o); err != nil {
 		l.reserve(-int64(e.size))
 		return nil, err
+	}
+	if l.IndexAll {
+		l.Index(e, id)
 	}
 	return e, nil
 }
@@ -74,32 +85,50 @@ func (l *Log) reserve(n int64) (used int64, ok bool) {
 }
 
 func (l *Log) runBatch(_ context.Context, ops []*op, errs []error) {
-	for first := 0; first < len(ops); {
-		if task := ops[first].task; task != nil {
-			errs[first] = task()
-			first++
-			continue
+	var next int // the first op with no result yet
+	err := l.survive(func() {
+		for next < len(ops) {
+			next += l.runSome(ops[next:], errs[next:])
 		}
-		end := first
-		for size := 0; end < len(ops) && ops[end].task == nil && size < min(maxCommit, int(l.SegmentSize)); end++ {
-			for _, r := range ops[end].events {
-				size += len(r.body)
-			}
-		}
-		for err := l.commit(ops[first:end]); first < end; first++ {
-			errs[first] = err
+	})
+	for ; next < len(ops); next++ {
+		errs[next] = err
+	}
+}
+
+// runSome runs a task, or the ops that fit one commit, and returns how many that was.
+func (l *Log) runSome(ops []*op, errs []error) (n int) {
+	if task := ops[0].task; task != nil {
+		errs[0] = task()
+		return 1
+	}
+	for size := 0; n < len(ops) && ops[n].task == nil && size < min(maxCommit, int(l.SegmentSize)); n++ {
+		for _, r := range ops[n].events {
+			size += len(r.body)
 		}
 	}
+	if admitted := l.admit(ops[:n], errs); len(admitted) > 0 {
+		err := l.commit(admitted)
+		for i := range n {
+			errs[i] = cmp.Or(errs[i], err)
+		}
+	}
+	return n
 }
 
 // commit writes the events of ops and all new marks, and syncs them.
 func (l *Log) commit(ops []*op) error {
 	if err := l.ensureFile(); err != nil {
+		l.failing.Store(true)
 		return err
 	}
 	w := &l.writer
 	marked := l.stage(ops)
-	err := w.flush()
+	writes := len(w.buffer) > 0
+	err := l.heed(w.flush())
+	if writes {
+		l.failing.Store(err != nil)
+	}
 
 	l.mu.Lock()
 	for _, o := range ops {

@@ -23,6 +23,8 @@ type file struct {
 	verdicts bool
 	// spares says that it has second copies of events in older files.
 	spares bool
+	// removing says that its deletion has begun, so it may be missing.
+	removing bool
 	// unsaved is damage of which there is no copy yet.
 	unsaved []segment.Span
 }
@@ -119,6 +121,9 @@ func (l *Log) reportDamage(f *file, span segment.Span) {
 
 // keepAside copies damaged bytes to a file that is never deleted.
 func (l *Log) keepAside(f *file, span segment.Span) (string, error) {
+	if err := l.halted(); err != nil {
+		return "", err
+	}
 	name := fmt.Sprintf("%s.%d.damaged", f.name, span.Offset)
 	w, err := l.FS.Create(l.Dir, name)
 	if err == nil {
@@ -147,6 +152,9 @@ func (l *Log) remove(f *file) error {
 			return err
 		}
 	}
+	l.mu.Lock()
+	f.removing = true
+	l.mu.Unlock()
 	f.close() // first, for Windows
 	if err := l.FS.Remove(l.Dir, f.name.String()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -10,7 +10,7 @@ import (
 // An Entry is all that memory holds of an unfinished event. There may be
 // millions, so it is kept to 48 bytes. Log.mu owns all but Due.
 type Entry struct {
-	// Due is for the user of the Log.
+	// Due is for the user of the Log. While the files are read, it holds the hash of the id.
 	Due time.Duration
 
 	tag          uint64
@@ -28,6 +28,7 @@ type index struct {
 	files           []*file // oldest first
 	reasons         map[*Entry]string
 	reasonBytes     int64
+	ids             byID
 	dirty           []*Entry
 	pending, failed int
 	bytes           int64         // of unfinished events, and of those being written
@@ -76,6 +77,7 @@ func (x *index) set(e *Entry, s segment.Status) {
 	switch s.State {
 	case segment.Done:
 		e.home.evict(e, nil)
+		x.ids.remove(e)
 		x.bytes -= int64(e.size)
 		return
 	case segment.Failed:

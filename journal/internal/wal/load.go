@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/onceward/onceward/journal/internal/segment"
 	"github.com/onceward/onceward/journal/vfs"
@@ -22,7 +23,7 @@ var errVanished = errors.New("segments keep being deleted as they are read")
 
 func load(ctx context.Context, c Config, lock vfs.Lock) (*Log, error) {
 	for tries := 1; ; tries++ {
-		l := &Log{Config: c, lock: lock, index: index{reasons: map[*Entry]string{}}}
+		l := &Log{Config: c, lock: lock, index: index{reasons: map[*Entry]string{}, ids: newByID()}}
 		err := l.openFiles()
 		if err == nil {
 			err = l.replay(ctx)
@@ -113,7 +114,10 @@ func (l *Log) apply(unfinished byTag, f *file, rec segment.Record) error {
 			f.spares = true
 			return nil
 		}
-		e := &Entry{tag: event.Tag, posted: event.Posted, size: uint32(rec.Size())}
+		e := &Entry{tag: event.Tag, posted: event.Posted, size: uint32(rec.Size()), Due: time.Duration(hashID(event.ID))}
+		if l.IndexAll {
+			l.ids.add(e, uint64(e.Due))
+		}
 		unfinished.add(e)
 		l.bytes += int64(e.size)
 		l.place(e, f, rec.Offset)
@@ -122,6 +126,8 @@ func (l *Log) apply(unfinished byTag, f *file, rec segment.Record) error {
 			if e := unfinished.get(tag); e != nil {
 				if l.set(e, s); s.State == segment.Done {
 					unfinished.remove(e)
+				} else if s.State != segment.Pending || s.Crashes > 0 { // it has failed, or may be about to for its crashes
+					l.ids.add(e, uint64(e.Due))
 				}
 				f.verdicts = f.verdicts || e.hasFailed
 			}

@@ -25,7 +25,7 @@ func (l *Log) nudge() {
 func (l *Log) tend(ctx context.Context) {
 	aged := time.NewTimer(l.SegmentAge)
 	defer aged.Stop()
-	for failures := 0; l.Fenced() == nil; {
+	for failures := 0; l.halted() == nil; {
 		select {
 		case <-ctx.Done():
 			return
@@ -41,6 +41,9 @@ func (l *Log) tend(ctx context.Context) {
 				err = l.commit(nil)
 			}
 			l.rotate()
+			if l.tight() {
+				l.cutShort()
+			}
 			if newest = l.writer.number; l.writer.file != nil {
 				newest--
 				aged.Reset(l.SegmentAge - time.Since(l.writer.created))
@@ -69,7 +72,7 @@ func (l *Log) hasMarks() bool {
 // it. Events in the way are copied forward once that frees more than it writes.
 func (l *Log) compact(ctx context.Context, newest uint64) error {
 	for ctx.Err() == nil {
-		f, stuck := l.oldestToFree(newest)
+		f, stuck := l.oldestToFree(newest, l.tight())
 		if f == nil {
 			break
 		}
@@ -83,7 +86,7 @@ func (l *Log) compact(ctx context.Context, newest uint64) error {
 	return nil
 }
 
-func (l *Log) oldestToFree(newest uint64) (oldest *file, stuck []*Entry) {
+func (l *Log) oldestToFree(newest uint64, tight bool) (oldest *file, stuck []*Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.files) == 0 || l.files[0].name.Number > newest {
@@ -91,6 +94,9 @@ func (l *Log) oldestToFree(newest uint64) (oldest *file, stuck []*Entry) {
 	}
 	if oldest = l.files[0]; oldest.live == 0 {
 		return oldest, nil
+	}
+	if tight && l.mostlyGarbage(oldest) {
+		return oldest, oldest.residents()
 	}
 	var size, live int64
 	for _, f := range l.files {

@@ -23,6 +23,10 @@ type Config struct {
 	SegmentAge  time.Duration
 	// MaxBacklog bounds the records of unfinished events.
 	MaxBacklog int64
+	// KeepFree is the room on the disk that new events may not take.
+	KeepFree int64
+	// IndexAll lets pending events be found by their id, as failed ones are.
+	IndexAll bool
 	// Paused says that no event will be attempted, so an unclean stop must be passed
 	// on to the next run.
 	Paused bool
@@ -31,6 +35,8 @@ type Config struct {
 	Damaged func(file string, span segment.Span, copied string)
 	// Trouble is told of faults in the background.
 	Trouble func(error)
+	// Halted is told, once, why nothing more can be written.
+	Halted func(error)
 	// Progress is told how many files of the total have been read.
 	Progress func(done, total int)
 }
@@ -47,13 +53,15 @@ type Log struct {
 
 	firstTag uint64 // random, so that tags differ from those of every earlier run
 	posted   atomic.Uint64
+	failing  atomic.Bool // the last write failed
 
 	chores  chan struct{}
 	stop    context.CancelFunc
 	tending sync.WaitGroup
 
 	mu     sync.Mutex
-	fenced error // set once another writer has taken over; under mu, as is index
+	fenced error // set once another writer has taken over; under mu, as is the rest
+	lost   error // set once the files cannot be trusted to keep what is written
 	index
 }
 
@@ -63,6 +71,7 @@ func Open(ctx context.Context, c Config) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.fitToDisk()
 	l, err := load(ctx, c, lock)
 	if err != nil {
 		return nil, errors.Join(err, lock.Release())
@@ -80,7 +89,9 @@ func Open(ctx context.Context, c Config) (*Log, error) {
 		l.report(l.compact(ctx, inherited))
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
-	l.tending.Go(func() { l.tend(ctx) })
+	for _, chore := range []func(context.Context){l.tend, l.watch} {
+		l.tending.Go(func() { _ = l.survive(func() { chore(ctx) }) }) // Halted is told
+	}
 	l.nudge()
 	return l, nil
 }
@@ -88,24 +99,6 @@ func Open(ctx context.Context, c Config) (*Log, error) {
 // Inherited reports whether e was posted before this Log was opened.
 func (l *Log) Inherited(e *Entry) bool {
 	return e.tag-l.firstTag > l.posted.Load()
-}
-
-// Fenced returns [vfs.ErrLocked] once another writer is known to have taken over.
-func (l *Log) Fenced() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.fenced
-}
-
-func (l *Log) checkLock() error {
-	err := l.lock.Check()
-	if errors.Is(err, vfs.ErrLocked) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.fenced = err
-		l.settle()
-	}
-	return err
 }
 
 func (l *Log) report(err error) {
@@ -134,6 +127,12 @@ func (l *Log) Close() (err error) {
 func (l *Log) finish() error {
 	if len(l.files) == 0 {
 		return nil
+	}
+	if err := l.halted(); err != nil {
+		if l.writer.file != nil {
+			_ = l.writer.out.Close() // err says more
+		}
+		return err
 	}
 	last := segment.KindClosed
 	if l.Paused && l.Unclean {

@@ -53,12 +53,15 @@ func (l *Log) rotate() {
 }
 
 func (l *Log) ensureFile() error {
-	if err := l.Fenced(); err != nil {
+	if err := l.halted(); err != nil {
 		return err
 	}
 	w := &l.writer
 	if l.rotate(); w.file != nil {
 		return nil
+	}
+	if err := l.checkLock(); err != nil { // another folder in the place of ours gets no file
+		return err
 	}
 	w.number++
 	f := &file{name: segment.NewName(w.number)}
@@ -84,11 +87,21 @@ func (l *Log) ensureFile() error {
 	return nil
 }
 
+// cutShort seals a file early if it is mostly garbage, so that it can be deleted.
+func (l *Log) cutShort() {
+	l.mu.Lock()
+	wasteful := l.writer.file != nil && l.mostlyGarbage(l.writer.file)
+	l.mu.Unlock()
+	if wasteful {
+		l.report(l.seal(segment.KindSealed))
+	}
+}
+
 // seal ends the file with a record that vouches for its last batch.
 func (l *Log) seal(kind segment.Kind) error {
 	w := &l.writer
 	w.add(kind, nil)
-	err := errors.Join(w.flush(), w.out.Close())
+	err := errors.Join(l.heed(w.flush()), w.out.Close())
 	w.file = nil
 	return err
 }

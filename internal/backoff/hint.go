@@ -1,0 +1,30 @@
+package backoff
+
+import (
+	"errors"
+	"time"
+)
+
+// A Hint is an error that tells a queue how to pace itself. It leaves the meaning of
+// the error inside it alone.
+type Hint struct {
+	error
+	// Outage counts the failure as a sign that the target is down, even if it is permanent.
+	Outage bool
+	// Wait is the least time until this event's next attempt.
+	Wait time.Duration
+}
+
+func (h Hint) Unwrap() error { return h.error }
+
+// Outage marks err as the fault of the target, and not of the event.
+func Outage(err error) error { return Hint{error: err, Outage: true} }
+
+// NotBefore asks that the event which failed with err rest for at least wait.
+func NotBefore(wait time.Duration, err error) error { return Hint{error: err, Wait: wait} }
+
+// HintOf returns the hint in err, or the zero Hint.
+func HintOf(err error) Hint {
+	h, _ := errors.AsType[Hint](err)
+	return h
+}

@@ -1,0 +1,44 @@
+package journal
+
+// The user's code runs on the journal's goroutines, where a panic would end the process.
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/onceward/onceward"
+)
+
+// guarded turns a panic into a permanent error.
+func (c *config) guarded(fn func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = onceward.Permanent(fmt.Errorf("panic: %v", p))
+			c.report(slog.LevelError, "a function panicked", "error", err, "stack", string(debug.Stack()))
+		}
+	}()
+	return fn()
+}
+
+// report logs. A logger that panics costs only its line.
+func (c *config) report(level slog.Level, message string, attrs ...any) {
+	defer func() { _ = recover() }()
+	c.logger.Log(context.Background(), level, "journal: "+message, append([]any{"dir", c.files.Dir}, attrs...)...)
+}
+
+// overdueAfter is how long past its deadline a function may take to return.
+const overdueAfter = time.Second
+
+// call runs process or the failure handler. Nothing can stop one that ignores its
+// context, so it is named in the log.
+func (c *config) call(ctx *attemptContext, fn func() error) error {
+	overdue := time.AfterFunc(time.Until(ctx.deadline.Add(overdueAfter)), func() {
+		c.report(slog.LevelWarn, "an attempt ignores its context, and holds up its worker and Close until it returns",
+			"id", ctx.attempt.ID, "attempt", ctx.attempt.Number, "timeout", c.timeout, "workers", c.workers)
+	})
+	defer overdue.Stop()
+	return c.guarded(fn)
+}

@@ -1,0 +1,63 @@
+package wal
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/onceward/onceward/journal/internal/segment"
+	"github.com/onceward/onceward/journal/vfs"
+)
+
+// Finishing an event can take room on the journal's own disk, as in a database beside
+// it. If new events could take the last of that room, none would ever finish and free any.
+
+// fitToDisk scales the reserve, and the files that are freed one by one, to a small disk.
+func (c *Config) fitToDisk() {
+	var total int64
+	if gauge, ok := c.FS.(vfs.Gauge); ok {
+		_, total, _ = gauge.Space(c.Dir) // a disk of unknown size gets no reserve
+	}
+	if c.KeepFree > total/4 && total > 0 {
+		c.SegmentSize = min(c.SegmentSize, max(total/32, 1))
+	}
+	c.KeepFree = min(c.KeepFree, total/4)
+}
+
+// spare returns the free bytes beyond the reserve, which can be fewer than none.
+func (l *Log) spare() int64 {
+	if l.KeepFree > 0 {
+		if free, _, err := l.FS.(vfs.Gauge).Space(l.Dir); err == nil {
+			return free - l.KeepFree
+		}
+	}
+	return math.MaxInt64
+}
+
+// tight reports whether space matters more than the cost of copying events.
+func (l *Log) tight() bool { return l.spare() < l.SegmentSize }
+
+func (l *Log) errNoRoom() error {
+	return fmt.Errorf("%w: its disk is down to the %d bytes that KeepFree leaves free", ErrFull, l.KeepFree)
+}
+
+// admit returns the ops that may be written, and sets the error of each new event
+// that would eat into the reserve.
+func (l *Log) admit(ops []*op, errs []error) []*op {
+	spare, admitted := l.spare(), make([]*op, 0, len(ops))
+	for i, o := range ops {
+		if len(o.events) == 1 && !o.events[0].copied {
+			size := int64(segment.FrameSize + len(o.events[0].body))
+			if size > spare {
+				errs[i] = l.errNoRoom()
+				continue
+			}
+			spare -= size
+		}
+		admitted = append(admitted, o)
+	}
+	return admitted
+}
+
+// mostlyGarbage reports whether deleting f frees clearly more than copying its events,
+// with their marks, would write. It is called under mu.
+func (l *Log) mostlyGarbage(f *file) bool { return f.size > 2*f.live+l.reasonBytes+maxMarks }

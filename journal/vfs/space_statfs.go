@@ -1,0 +1,12 @@
+//go:build linux || darwin || freebsd
+
+package vfs
+
+import "syscall"
+
+//nolint:unconvert // the fields' types differ between systems
+func (disk) Space(dir string) (free, total int64, err error) {
+	var s syscall.Statfs_t
+	err = syscall.Statfs(dir, &s)
+	return int64(s.Bavail) * int64(s.Bsize), int64(s.Blocks) * int64(s.Bsize), err
+}
