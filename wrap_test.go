@@ -3,6 +3,7 @@ package onceward_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -222,4 +223,47 @@ func TestNilFunctionIsRefusedWhenWrapped(t *testing.T) {
 	if plain == nil || noArg == nil || noResult == nil {
 		t.Errorf("got %v, %v and %v", plain, noArg, noResult)
 	}
+}
+
+type selfNamed struct{ ID, Item string }
+
+func (s selfNamed) IdempotencyKey() string { return s.ID }
+
+func wantKey[In any](t *testing.T, want bool, in In, opts ...onceward.WrapOption) {
+	t.Helper()
+	keyOf, err := onceward.KeyFunc[In](newGuard(t, newStore()), "op", opts...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := keyOf(in); (err == nil) != want || (!want && !errors.Is(err, onceward.ErrInvalidKey)) {
+		t.Errorf("%+v gave the error %v", in, err)
+	}
+}
+
+func TestArgumentWhoseIncludedFieldsAreAllEmptyGivesNoKey(t *testing.T) {
+	type order struct {
+		ID, Item string
+		Number   int
+		UUID     [16]byte
+		Tags     []string
+		From     *account
+		Row      sql.NullInt64
+		At       time.Time
+		Any      any
+	}
+	milk := order{Item: "milk", Tags: []string{}, Any: ""}
+	for _, field := range []string{"ID", "UUID", "Tags", "From", "From.ID", "Row", "At", "Any"} {
+		wantKey(t, false, milk, onceward.Include(field))
+		wantKey(t, false, &milk, onceward.Include(field, "ID"))
+		wantKey(t, true, milk, onceward.Include(field), onceward.AllowEmpty())
+		wantKey(t, true, milk, onceward.Include(field, "Item"))
+	}
+	wantKey(t, true, milk, onceward.Include("Number"))
+	wantKey(t, true, order{From: &account{}}, onceward.Include("From.ID"))
+	wantKey(t, true, order{Row: sql.NullInt64{Valid: true}}, onceward.Include("Row"))
+	wantKey(t, false, selfNamed{Item: "milk"})
+
+	// With nothing left out, such arguments are equal, and so one call.
+	wantKey(t, true, struct{ A, B string }{}, onceward.Include("A", "B"))
+	wantKey(t, true, "")
 }
