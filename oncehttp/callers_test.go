@@ -1,6 +1,8 @@
 package oncehttp_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net/http"
 	"testing"
@@ -16,10 +18,14 @@ func TestOtherCredentialsGetNeitherTheResponseNorARun(t *testing.T) {
 		"none":        {[]string{"Authorization: ann"}, nil},
 		"moved":       {[]string{"Authorization: ann"}, []string{"X-Api-Key: ann"}},
 		"one of two":  {[]string{"Authorization: app", "X-Api-Key: ann"}, []string{"Authorization: app", "X-Api-Key: bob"}},
+		"other name":  {[]string{"X-Auth-Token: ann"}, []string{"X-Auth-Token: bob"}},
+		"tenant":      {[]string{"Authorization: app", "Stripe-Account: ann"}, []string{"Authorization: app", "Stripe-Account: bob"}},
+		"new tenant":  {[]string{"Authorization: app"}, []string{"Authorization: app", "Stripe-Account: bob"}},
+		"named":       {[]string{"X-Branch: ann"}, []string{"X-Branch: bob"}},
 		"empty token": {[]string{"Authorization: ", "Cookie: s=ann"}, []string{"Authorization: ", "Cookie: s=bob"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := startSite(t, echoBody)
+			s := startSite(t, echoBody, oncehttp.CredentialHeaders("x-branch"))
 			s.post(c.first...).wantFresh(200, "order")
 			s.post(c.second...).wantProblem(422, "caller-changed", false)
 			s.send("POST /other", "order", append(c.second, keyK)...).wantProblem(422, "key-reused", false)
@@ -58,4 +64,53 @@ func TestKeyRefusedWith401CanRunWithANewToken(t *testing.T) {
 	})
 	s.post("Authorization: expired").wantFresh(401, "")
 	s.post("Authorization: refreshed").wantFresh(200, "")
+}
+
+func TestKeyIsBoundToTheClientsCertificate(t *testing.T) {
+	s := &site{t: t, Outer: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.TLS = &tls.ConnectionState{PeerCertificates: []*x509.Certificate{{Raw: []byte(r.Header.Get("Certificate"))}}}
+		next.ServeHTTP(w, r)
+	}}
+	s.start(echoBody)
+	s.post("Certificate: ann").wantFresh(200, "order")
+	s.post("Certificate: bob").wantProblem(422, "caller-changed", false)
+	s.post("Certificate: ann").wantReplay(200, "order")
+}
+
+func TestDefaultPortIsTheSameHost(t *testing.T) {
+	s := startSite(t, echoBody)
+	s.post("Host: api.test").wantFresh(200, "order")
+	s.post("Host: API.test:443").wantReplay(200, "order")
+	s.post("Host: api.test:80").wantReplay(200, "order")
+	s.post("Host: api.test:8443").wantProblem(422, "key-reused", false)
+	s.post("Host: other.test").wantProblem(422, "key-reused", false)
+}
+
+func TestIgnoreHostReplaysAtAnotherAddress(t *testing.T) {
+	s := startSite(t, echoBody, oncehttp.IgnoreHost())
+	s.post("Host: 10.0.0.1:8080").wantFresh(200, "order")
+	s.post("Host: 10.0.0.2:8080").wantReplay(200, "order")
+	s.send("POST /", "another", keyK, "Host: 10.0.0.2:8080").wantProblem(422, "key-reused", false)
+}
+
+func TestKeysOutliveAChangeOfFormatOrOfTheHostRule(t *testing.T) {
+	rules := map[string]oncehttp.Option{
+		"format 1": oncehttp.FingerprintFormat(1), "format 2": oncehttp.FingerprintFormat(2), "any host": oncehttp.IgnoreHost(),
+	}
+	scope := oncehttp.Scope(func(r *http.Request) string { return r.Header.Get("User") })
+	for before, first := range rules {
+		for after, second := range rules {
+			t.Run(before+" to "+after, func(t *testing.T) {
+				old := startSite(t, echoBody, first, scope)
+				s := (&site{t: t, Store: old.Store}).start(echoBody, second, scope)
+				for _, user := range []string{"User: ", "User: ann"} {
+					old.post("Host: api.test:443", "Authorization: ann", "X-Auth-Token: t", user).wantFresh(200, "order")
+					s.post("Host: api.test", "Authorization: ann", "X-Auth-Token: t", user).wantReplay(200, "order")
+					s.send("POST /", "another", keyK, "Host: api.test", user).wantProblem(422, "key-reused", false)
+				}
+				s.post("Host: api.test", "Authorization: bob", "X-Auth-Token: t").wantProblem(422, "caller-changed", false)
+				s.wantRuns(0)
+			})
+		}
+	}
 }

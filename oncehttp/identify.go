@@ -1,16 +1,12 @@
 package oncehttp
 
 import (
+	"errors"
+
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 )
-
-// callerRules say who sent a request.
-type callerRules struct{}
-
-// webhookTerms are the settings that only a webhook has.
-type webhookTerms struct{ replayBody bool }
 
 func (x *exchange) serveKeyed() {
 	values := x.r.Header[x.header]
@@ -32,7 +28,7 @@ func (x *exchange) serveKeyed() {
 		x.refuse(problem.Misconfigured)
 		return
 	}
-	key, digests := x.identify(x.r, x.clientKey, meaning)
+	key, digests := x.identify(meaning)
 	if gate := admit.From(x.r.Context()); gate != nil {
 		x.serveThrough(gate, key, digests)
 	} else {
@@ -44,8 +40,11 @@ func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
 	defer func() { gate.Ended(x.outcome, x.status) }()
 	decision := gate.Admit(x.w, x.r, admit.Request{
 		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.body,
-		Mismatch: func(other []byte) problem.Problem { return mismatch(other, digests) },
+		Differs: func(stored []byte) *problem.Problem { return x.differs(stored, digests) },
 	})
+	if decision.Fingerprint != nil {
+		digests = decision.Fingerprint
+	}
 	switch {
 	case decision.Outcome != "":
 		x.outcome, x.status = decision.Outcome, decision.Status
@@ -56,27 +55,37 @@ func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
 	}
 }
 
-func (x *exchange) serveWebhook() {
-	if !x.readBody() {
-		return
-	}
-	var err error
-	switch x.clientKey, err = x.route.source.id(x.r.Header, x.body); {
-	case err != nil:
-		x.refuse(problem.KeyInvalid(err.Error()))
-	case x.clientKey == "":
-		x.outcome = string(onceward.KindUnguarded)
-		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",
-			"name", x.route.name, "path", x.r.URL.Path)
-		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
-	default:
-		x.serve(x.clientKey, nil)
-	}
-}
-
 // begin claims the request's key, or finds its outcome.
 func (x *exchange) begin(key string, digests []byte, opts []onceward.CallOption) (*onceward.Call, error) {
+	if x.route.source != nil {
+		return x.beginDelivery(key, opts)
+	}
+	call, err := x.beginAs(key, digests, opts)
+	if stored, ok := storedFingerprint(err); ok {
+		if x.mismatch = x.differs(stored, digests); x.mismatch == nil {
+			return x.beginAs(key, stored, opts)
+		}
+	}
+	return call, err
+}
+
+func (x *exchange) beginAs(key string, digests []byte, opts []onceward.CallOption) (*onceward.Call, error) {
 	return x.guard.Begin(x.r.Context(), x.route.name, key, append(opts, onceward.Fingerprint(digests))...)
+}
+
+// storedFingerprint returns the one that err says the key is bound to.
+func storedFingerprint(err error) (stored []byte, ok bool) {
+	if refusal, ok := errors.AsType[*onceward.RefusedError](err); ok && refusal.Is(onceward.ErrMismatch) {
+		return refusal.Fingerprint, true
+	}
+	return nil, false
+}
+
+// isGuardedBy reports whether outer is the call of this same request, as when the
+// middleware is mounted twice.
+func (x *exchange) isGuardedBy(outer *onceward.Call, key string) bool {
+	return outer != nil && outer.Name() == x.route.name &&
+		(outer.Key() == key || (x.route.source != nil && outer.Key() == x.pathKey(key)))
 }
 
 func (x *exchange) note() string { return x.r.Method + " " + x.r.URL.EscapedPath() }

@@ -4,6 +4,7 @@
 package oncehttp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -124,6 +125,7 @@ type exchange struct {
 	r        *http.Request
 	body     []byte
 	restored restoredBody
+	mismatch *problem.Problem // how the request differs from the one that has its key
 
 	// For the log.
 	clientKey string
@@ -133,7 +135,7 @@ type exchange struct {
 
 func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption) {
 	ctx := x.r.Context()
-	if outer := onceward.CallFrom(ctx); outer != nil && outer.Name() == x.route.name && outer.Key() == key {
+	if outer := onceward.CallFrom(ctx); x.isGuardedBy(outer, key) {
 		if x.inTx && outer.Tx() == nil {
 			x.guard.Logger().ErrorContext(ctx, "oncehttp: an outer middleware without InTx has claimed this request; give it Skip for this path",
 				"path", x.r.URL.Path)
@@ -153,7 +155,7 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 	call, err := x.begin(key, digests, opts)
 	switch {
 	case err != nil:
-		x.refuse(x.explain(err, digests))
+		x.refuse(x.explain(err))
 	case call.Replayed():
 		x.replay(call)
 	default:
@@ -162,7 +164,7 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 }
 
 // explain turns the Guard's refusal into the client's.
-func (x *exchange) explain(err error, digests []byte) problem.Problem {
+func (x *exchange) explain(err error) problem.Problem {
 	refusal, ok := errors.AsType[*onceward.RefusedError](err)
 	if !ok {
 		return problem.StoreUnavailable // the request's context had ended
@@ -170,7 +172,7 @@ func (x *exchange) explain(err error, digests []byte) problem.Problem {
 	//nolint:errorlint // the reason is a bare sentinel; its cause must not match
 	switch refusal.Reason {
 	case onceward.ErrMismatch:
-		return mismatch(refusal.Fingerprint, digests)
+		return *cmp.Or(x.mismatch, &problem.InProgress) // with none, the key changed hands while it was looked at
 	case onceward.ErrInProgress:
 		return problem.InProgress
 	case onceward.ErrInDoubt:

@@ -1,6 +1,7 @@
 package oncehttp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -63,6 +64,7 @@ const (
 func newConfig(opts []Option) (config, error) {
 	c := config{
 		terms:       terms{ttl: 24 * time.Hour, wait: defaultWait},
+		callerRules: callerRules{format: latestFingerprint},
 		name:        "http",
 		header:      defaultHeader,
 		methods:     []string{http.MethodPost, http.MethodPatch},
@@ -74,7 +76,8 @@ func newConfig(opts []Option) (config, error) {
 	for _, opt := range opts {
 		opt.apply(&c)
 	}
-	return c, c.check()
+	err := cmp.Or(c.check(), c.prepare())
+	return c, err
 }
 
 func (c *config) check() error {
@@ -107,7 +110,7 @@ func (c *config) check() error {
 			return fmt.Errorf("the path to skip, %q, must start with /", prefix)
 		}
 	}
-	return checkWebhooks(c.name, c.webhooks)
+	return c.checkWebhooks()
 }
 
 var unguardable = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodConnect}

@@ -103,6 +103,7 @@ func (s *site) open(ctx context.Context, line, body string, headers ...string) (
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Add(name, value)
 	}
+	r.Host = r.Header.Get("Host")
 	return s.server.Client().Do(r)
 }
 

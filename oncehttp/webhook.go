@@ -1,22 +1,18 @@
 package oncehttp
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/prefix"
+	"github.com/onceward/onceward/internal/problem"
 )
 
 // Webhook guards deliveries under a path prefix by their id, for senders that
-// retry until they get a 2xx. The prefix has keys of its own, stored under the
-// middleware's name, a colon and the prefix. There is no fingerprint, only a 2xx
+// retry until they get a 2xx. An id runs once at each path, whatever the body. The
+// keys are stored under the middleware's name, a colon and the prefix. Only a 2xx
 // is kept, and it is replayed with no body. A delivery with no id passes through
 // and is logged.
 //
@@ -34,18 +30,17 @@ func Webhook(prefix string, id Source, settings ...Setting) Option {
 	return option(func(c *config) { c.webhooks = append(c.webhooks, hook) })
 }
 
-// A Source says where a webhook's delivery id is.
-type Source struct {
-	header string
-	field  []string
-}
+// webhookTerms are the settings that only a webhook has.
+type webhookTerms struct{ replayBody, ignorePath bool }
 
-// FromHeader takes the id from a header, such as X-GitHub-Delivery.
-func FromHeader(name string) Source { return Source{header: name} }
+// ReplayBody makes a [Webhook] replay the headers and the body of its answer too,
+// for senders that read them, as Adyen does "[accepted]" and Twilio TwiML. Anyone
+// who knows a delivery's id can then read that answer.
+func ReplayBody() Setting { return func(t *terms) { t.replayBody = true } }
 
-// FromJSON takes the id from a string or number in a JSON body. A nested field is
-// named by a dotted path, such as "data.id".
-func FromJSON(field string) Source { return Source{field: strings.Split(field, ".")} }
+// IgnorePath makes a [Webhook] run an id once for its whole prefix, and not once at
+// each path. It is for a path that can differ between the tries of one delivery.
+func IgnorePath() Setting { return func(t *terms) { t.ignorePath = true } }
 
 type webhook struct {
 	terms
@@ -55,10 +50,10 @@ type webhook struct {
 
 func (h *webhook) name(middleware string) string { return middleware + ":" + prefix.Clean(h.prefix) }
 
-func checkWebhooks(middleware string, hooks []webhook) error {
+func (c *config) checkWebhooks() error {
 	seen := map[string]bool{}
-	for _, h := range hooks {
-		name := h.name(middleware)
+	for _, h := range c.webhooks {
+		name := h.name(c.name)
 		switch {
 		case !strings.HasPrefix(h.prefix, "/"):
 			return fmt.Errorf("the webhook prefix %q must start with /", h.prefix)
@@ -66,47 +61,29 @@ func checkWebhooks(middleware string, hooks []webhook) error {
 			return fmt.Errorf("the webhook prefix %q and the name are over %d bytes together", h.prefix, onceward.MaxName)
 		case seen[name]:
 			return fmt.Errorf("the webhook prefix %q is given twice", h.prefix)
-		case h.source.field == nil && !isToken(h.source.header):
-			return fmt.Errorf("webhook %s: %q is not a header name", h.prefix, h.source.header)
-		case slices.Contains(h.source.field, ""):
-			return fmt.Errorf("webhook %s: the JSON field %q has an empty part", h.prefix, strings.Join(h.source.field, "."))
+		}
+		if err := h.source.check(c.scope != nil); err != nil {
+			return fmt.Errorf("webhook %s: %w", h.prefix, err)
 		}
 		seen[name] = true
 	}
 	return nil
 }
 
-var errIDUnusable = errors.New("is a delivery id of over 1,024 bytes, or with control characters or broken text")
-
-// id returns "" for a delivery that has none.
-func (s *Source) id(h http.Header, body []byte) (string, error) {
-	id := h.Get(s.header)
-	if s.field != nil {
-		id = jsonField(body, s.field)
+func (x *exchange) serveWebhook() {
+	if !x.readBody() {
+		return
 	}
-	// JSON decoding turns broken text into U+FFFD, which could merge two ids.
-	unusable := func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }
-	if len(id) > onceward.MaxKey || strings.ContainsFunc(id, unusable) {
-		return "", errIDUnusable
+	var err error
+	switch x.clientKey, err = x.deliveryID(); {
+	case err != nil:
+		x.refuse(problem.KeyInvalid(err.Error()))
+	case x.clientKey == "":
+		x.outcome = string(onceward.KindUnguarded)
+		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",
+			"name", x.route.name, "path", x.r.URL.Path)
+		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
+	default:
+		x.serve(x.clientKey, nil)
 	}
-	return id, nil
-}
-
-// jsonField returns a string's value or a number's exact text, and otherwise "".
-func jsonField(body []byte, path []string) string {
-	value := json.RawMessage(body)
-	for _, name := range path {
-		var members map[string]json.RawMessage // not a struct, which would ignore letter case
-		if json.Unmarshal(value, &members) != nil {
-			return ""
-		}
-		value = members[name]
-	}
-	var text string
-	if json.Unmarshal(value, &text) == nil {
-		return text
-	}
-	var number json.Number
-	_ = json.Unmarshal(value, &number) // anything else leaves it empty
-	return number.String()
 }

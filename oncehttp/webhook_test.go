@@ -1,6 +1,7 @@
 package oncehttp_test
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -24,7 +25,7 @@ func TestWebhookRunsUntilItGetsA2xx(t *testing.T) {
 		s.send("POST /hook", "b", "Delivery: 1", "Answer: 400").wantFresh(400, "text")
 		s.send("POST /hook", "c", "Delivery: 1", "Answer: panic").wantFresh(500, "recovered")
 		s.send("POST /hook", "d", "Delivery: 1", "Answer: 202").wantFresh(202, "text")
-		s.send("POST /hook/x", "e", "Delivery: 1", "Authorization: other").wantReplay(202, "")
+		s.send("POST /hook/", "e", "Delivery: 1", "Authorization: other").wantReplay(202, "")
 		s.wantRuns(4)
 	})
 }
@@ -68,4 +69,63 @@ func TestDeliveryWithNoIDPassesThroughAndIsLogged(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestWebhookIDCanComeFromAnywhereAndHaveParts(t *testing.T) {
+	const (
+		form      = "Content-Type: application/x-www-form-urlencoded"
+		multipart = "Content-Type: multipart/form-data; boundary=b"
+		part      = "--b\r\nContent-Disposition: form-data; name=\"sid\"\r\n\r\n%s\r\n--b--\r\n"
+	)
+	type delivery struct{ target, body, header string }
+	for name, c := range map[string]struct {
+		source    oncehttp.Source
+		different []delivery
+	}{
+		"form":      {oncehttp.FromForm("sid"), []delivery{{"/", "a=1&sid=1", form}, {"/", "a=1&sid=2", form}}},
+		"multipart": {oncehttp.FromForm("sid"), []delivery{{"/", fmt.Sprintf(part, "1"), multipart}, {"/", fmt.Sprintf(part, "2"), multipart}}},
+		"query":     {oncehttp.FromQuery("id"), []delivery{{"/?id=1", "", "A: b"}, {"/?id=2", "", "A: b"}}},
+		"element": {oncehttp.FromJSON("items.1.id"), []delivery{
+			{"/", `{"items":[0,{"id":1}]}`, "A: b"}, {"/", `{"items":[0,{"id":2}]}`, "A: b"}, {"/", `{"items":{"1":{"id":3}}}`, "A: b"},
+		}},
+		"parts": {oncehttp.FromAll(oncehttp.FromJSON("source"), oncehttp.FromJSON("id")), []delivery{
+			{"/", `{"source":"a","id":"1"}`, "A: b"}, {"/", `{"source":"b","id":"1"}`, "A: b"},
+			{"/", `{"source":"a|b","id":"c"}`, "A: b"}, {"/", `{"source":"a","id":"b|c"}`, "A: b"},
+			{"/", `{"source":"a\\","id":"b|c"}`, "A: b"}, {"/", `{"source":"a|b\\","id":"c"}`, "A: b"},
+		}},
+		"scope": {oncehttp.FromAll(oncehttp.FromScope(), oncehttp.FromJSON("id")), []delivery{
+			{"/", `{"id":1}`, "User: ann"}, {"/", `{"id":1}`, "User: bob"},
+		}},
+		"host": {oncehttp.FromAll(oncehttp.FromHeader("Host"), oncehttp.FromJSON("id")), []delivery{
+			{"/", `{"id":1}`, "Host: ann.test"}, {"/", `{"id":1}`, "Host: bob.test"},
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startSite(t, echoBody, oncehttp.Webhook("/", c.source), oncehttp.Scope(func(r *http.Request) string { return r.Header.Get("User") }))
+			for _, d := range c.different {
+				s.send("POST "+d.target, d.body, d.header).wantFresh(200, d.body)
+				s.send("POST "+d.target, d.body, d.header).wantReplay(200, "")
+			}
+		})
+	}
+}
+
+func TestWebhookSourceThatCanGiveNoIDIsRefused(t *testing.T) {
+	g := startSite(t, echoBody).guard
+	for want, source := range map[string]oncehttp.Source{
+		"needs a part":    oncehttp.FromAll(),
+		"no scope is set": oncehttp.FromAll(oncehttp.FromScope(), oncehttp.FromJSON("id")),
+		"has no name":     oncehttp.FromForm(""),
+		"an empty part":   oncehttp.FromAll(oncehttp.FromQuery("a"), oncehttp.FromJSON("a..b")),
+	} {
+		if _, err := oncehttp.Middleware(g, oncehttp.Webhook("/", source)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestReplayBodyGivesASenderItsAcknowledgementAgain(t *testing.T) {
+	s := startSite(t, answerWith(200, "<Response/>", "Content-Type: text/xml"), oncehttp.Webhook("/", oncehttp.FromHeader("Delivery"), oncehttp.ReplayBody()))
+	s.send("POST /", "", "Delivery: 1").wantFresh(200, "<Response/>")
+	s.send("POST /", "", "Delivery: 1").wantReplay(200, "<Response/>").wantHeader("Content-Type", "text/xml")
 }

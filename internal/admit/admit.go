@@ -14,10 +14,9 @@ type Request struct {
 	// Name and Key are those of the call, and ClientKey the key as it was sent.
 	Name, Key, ClientKey string
 	Fingerprint, Body    []byte
-	// Matches reports whether a stored fingerprint, of any format, is this request's.
-	Matches func(stored []byte) bool
-	// Mismatch returns the answer for a key that has another fingerprint.
-	Mismatch func(other []byte) problem.Problem
+	// Differs returns nil if a stored fingerprint, of any format, is this request's,
+	// and otherwise the answer to give.
+	Differs func(stored []byte) *problem.Problem
 }
 
 // A Decision says what becomes of a request. The zero Decision lets it go on.
@@ -27,6 +26,8 @@ type Decision struct {
 	Status  int
 	// NoWait lets it go on, but not wait for a running copy.
 	NoWait bool
+	// Fingerprint, if set, is the one to claim the key under. The request must not differ from it.
+	Fingerprint []byte
 }
 
 // A Gate sees one request.

@@ -14,6 +14,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
@@ -42,24 +43,12 @@ type scratch struct {
 
 var pool = sync.Pool{New: func() any { return new(scratch) }}
 
-// Request returns the fingerprint of r, whose body has been read into body.
-// JSON, forms and multipart count by their meaning; any other body, and any
-// whose meaning two parsers might dispute, counts by its bytes.
-func Request(r *http.Request, body []byte) [32]byte {
+// Request returns the fingerprint of r, as if it were sent to host. Its body has
+// been read into body. JSON, forms and multipart count by their meaning; any other
+// body, and any whose meaning two parsers might dispute, counts by its bytes.
+func Request(r *http.Request, host string, body []byte) [32]byte {
 	s := pool.Get().(*scratch)
-
-	b := s.buf[:0]
-	b = append(b, version)
-	b = appendString(b, r.Method)
-	b = appendHost(b, r)
-	b = appendString(b, target(r))
-	encodings := r.Header["Content-Encoding"]
-	b = appendList(b, encodings)
-	b, k, boundary := appendMediaType(b, r.Header["Content-Type"])
-	if len(encodings) > 0 {
-		k = kindBytes
-	}
-	b = s.appendBody(b, k, boundary, body)
+	b := s.appendRest(appendStart(s.buf[:0], r.Method, host), r, body)
 	sum := sha256.Sum256(b)
 
 	if len(body) <= maxPooled && cap(b) <= 2*maxPooled {
@@ -67,6 +56,33 @@ func Request(r *http.Request, body []byte) [32]byte {
 		pool.Put(s)
 	}
 	return sum
+}
+
+// Matches reports whether sum is the fingerprint of r at any of the hosts. It
+// reads the body once.
+func Matches(sum [32]byte, r *http.Request, hosts []string, body []byte) bool {
+	rest := new(scratch).appendRest(nil, r, body)
+	return slices.ContainsFunc(hosts, func(host string) bool {
+		h := sha256.New()
+		h.Write(appendStart(nil, r.Method, host))
+		h.Write(rest)
+		return [32]byte(h.Sum(nil)) == sum
+	})
+}
+
+func appendStart(b []byte, method, host string) []byte {
+	return appendHost(appendString(append(b, version), method), host)
+}
+
+func (s *scratch) appendRest(b []byte, r *http.Request, body []byte) []byte {
+	b = appendString(b, target(r))
+	encodings := r.Header["Content-Encoding"]
+	b = appendList(b, encodings)
+	b, k, boundary := appendMediaType(b, r.Header["Content-Type"])
+	if len(encodings) > 0 {
+		k = kindBytes
+	}
+	return s.appendBody(b, k, boundary, body)
 }
 
 func (s *scratch) appendBody(b []byte, k kind, boundary string, body []byte) []byte {
@@ -111,11 +127,7 @@ func target(r *http.Request) string {
 	}
 }
 
-func appendHost(b []byte, r *http.Request) []byte {
-	host := r.Host
-	if host == "" {
-		host = r.URL.Host
-	}
+func appendHost(b []byte, host string) []byte {
 	b = appendString(b, host)
 	for i := len(b) - len(host); i < len(b); i++ {
 		if 'A' <= b[i] && b[i] <= 'Z' {

@@ -19,7 +19,9 @@ func post(contentType ...string) *http.Request {
 	return r
 }
 
-func of(contentType, body string) [32]byte { return Request(post(contentType), []byte(body)) }
+func at(r *http.Request, body []byte) [32]byte { return Request(r, r.Host, body) }
+
+func of(contentType, body string) [32]byte { return at(post(contentType), []byte(body)) }
 
 // checkClasses checks that the inputs of a class share a fingerprint, and that
 // no two classes do.
@@ -68,7 +70,7 @@ func TestMethodHostAndTargetCount(t *testing.T) {
 		words := strings.Fields(line)
 		r := post() // its URL stays the same, as if a prefix had been stripped
 		r.Method, r.Host, r.RequestURI = words[0], words[1], words[2]
-		return Request(r, nil)
+		return at(r, nil)
 	})
 }
 
@@ -77,8 +79,7 @@ func TestRequestBuiltInProcessMatchesOneReceived(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.Host = ""
-	if Request(r, nil) != Request(post(), nil) {
+	if at(r, nil) != at(post(), nil) {
 		t.Error("the fingerprints differ")
 	}
 }
@@ -92,7 +93,7 @@ func TestMediaTypeCounts(t *testing.T) {
 		{jsonType + "; charset*=utf-8''utf-8"}, {jsonType + "\n" + jsonType}, {"application/merge-patch+json"},
 		{"text/plain"}, {"text/plain; charset=utf-8"}, {""}, {"a b"}, {"a c"},
 		{"multipart/mixed"}, {"multipart/mixed; boundary=x"}, {"multipart/mixed; boundary=y"},
-	}, func(header string) [32]byte { return Request(post(strings.Split(header, "\n")...), []byte("1")) })
+	}, func(header string) [32]byte { return at(post(strings.Split(header, "\n")...), []byte("1")) })
 }
 
 func TestOnlyPlainUTF8JSONCountsByMeaning(t *testing.T) {
@@ -111,7 +112,7 @@ func TestOnlyPlainUTF8JSONCountsByMeaning(t *testing.T) {
 		if c.encoding != "" {
 			r.Header.Set("Content-Encoding", c.encoding)
 		}
-		if got := Request(r, []byte("[1]")) == Request(r, []byte("[ 1 ]")); got != c.byMeaning {
+		if got := at(r, []byte("[1]")) == at(r, []byte("[ 1 ]")); got != c.byMeaning {
 			t.Errorf("%+v: spacing ignored = %v", c, got)
 		}
 	}
@@ -121,7 +122,7 @@ func TestContentEncodingCounts(t *testing.T) {
 	checkClasses(t, [][]string{{""}, {"gzip"}, {"br"}, {"gzip br"}, {"br gzip"}}, func(list string) [32]byte {
 		r := post("text/plain")
 		r.Header["Content-Encoding"] = strings.Fields(list)
-		return Request(r, []byte("x"))
+		return at(r, []byte("x"))
 	})
 }
 
@@ -157,7 +158,7 @@ func BenchmarkRequest(b *testing.B) {
 			b.SetBytes(int64(len(body)))
 			b.ReportAllocs()
 			for b.Loop() {
-				Request(r, body)
+				at(r, body)
 			}
 		})
 	}

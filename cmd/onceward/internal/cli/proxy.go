@@ -55,6 +55,7 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	if _, _, err := flags.build(memstore.New(), log); err != nil {
 		return usageError("%w", err)
 	}
+	flags.warnOfChangingScope(log)
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", flags.listen)
 	if err != nil {
 		return err

@@ -84,7 +84,7 @@ func (f *proxyFlags) httpOptions(log *slog.Logger) ([]oncehttp.Option, error) {
 	}
 	options := []oncehttp.Option{
 		oncehttp.Name(f.name), oncehttp.Header(f.header), oncehttp.Methods(f.methods...), oncehttp.Skip(f.skip...),
-		oncehttp.Scope(f.scope), oncehttp.ReleaseIf(release), oncehttp.RequestLog(log),
+		oncehttp.ReleaseIf(release), oncehttp.RequestLog(log),
 		oncehttp.MaxBody(int64(f.maxBody)), oncehttp.MaxResponse(int64(f.maxResponse)), oncehttp.MaxMemory(int64(f.maxMemory)),
 		oncehttp.Timeout(f.timeout.Duration), oncehttp.BodyTimeout(f.bodyTimeout.Duration),
 	}
@@ -97,14 +97,8 @@ func (f *proxyFlags) httpOptions(log *slog.Logger) ([]oncehttp.Option, error) {
 	if f.keepCookies {
 		options = append(options, oncehttp.KeepCookies())
 	}
-	for _, spec := range f.webhooks {
-		prefix, source, err := parseWebhook(spec)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, oncehttp.Webhook(prefix, source, f.webhook.settings()...))
-	}
-	return options, nil
+	webhooks, err := f.webhookOptions()
+	return slices.Concat(options, f.callerOptions(), webhooks), err
 }
 
 func (t *termFlags) settings() []oncehttp.Setting {
@@ -115,31 +109,6 @@ func (t *termFlags) settings() []oncehttp.Setting {
 	return []oncehttp.Setting{
 		oncehttp.TTL(t.ttl.Duration), oncehttp.Wait(t.wait.Duration),
 		oncehttp.OnDoubt(policy), oncehttp.ExpireDoubt(t.expireDoubt.Duration),
-	}
-}
-
-// scope returns who sent r, or "" if the flags or r do not say. It takes every
-// value, since servers differ on which of several counts.
-func (f *proxyFlags) scope(r *http.Request) string {
-	if f.scopeHeader != "" {
-		return strings.Join(r.Header.Values(f.scopeHeader), "\n")
-	}
-	var values []string
-	for _, cookie := range r.CookiesNamed(f.scopeCookie) {
-		values = append(values, cookie.Value)
-	}
-	return strings.Join(values, "\n")
-}
-
-func parseWebhook(spec string) (prefix string, source oncehttp.Source, err error) {
-	prefix, from, _ := strings.Cut(spec, "=")
-	switch kind, name, _ := strings.Cut(from, ":"); kind {
-	case "header":
-		return prefix, oncehttp.FromHeader(name), nil
-	case "json":
-		return prefix, oncehttp.FromJSON(name), nil
-	default:
-		return "", source, fmt.Errorf("--webhook %q: want PREFIX=header:NAME or PREFIX=json:FIELD", spec)
 	}
 }
 

@@ -29,6 +29,11 @@ type proxyFlags struct {
 	maxMemory                sizeFlag
 	timeout, bodyTimeout     durationFlag
 
+	credentialHeaders                    []string
+	ignoreHost                           bool
+	fingerprintFormat                    int
+	webhookReplayBody, webhookIgnorePath bool
+
 	journal    string
 	deferred   []string
 	maxBacklog sizeFlag
@@ -79,6 +84,9 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "http", "`NAME` that keys are stored under; APIs that share a store each need one")
 	flags.StringVar(&f.scopeHeader, "scope-header", "", "give each value of the header `NAME` keys of its own")
 	flags.StringVar(&f.scopeCookie, "scope-cookie", "", "give each value of the cookie `NAME` keys of its own")
+	flags.StringSliceVar(&f.credentialHeaders, "credential-header", nil, "with no scope, also bind a key to the header `NAME` (repeatable)")
+	flags.BoolVar(&f.ignoreHost, "ignore-host", false, "let a retry name another host, such as another replica's address")
+	flags.IntVar(&f.fingerprintFormat, "fingerprint-format", 2, "`FORMAT` of new keys' fingerprints; 1 while the store is shared with a release that knows no other")
 	flags.StringSliceVar(&f.release, "release", []string{"401", "403", "408", "425", "429", "503" + withRetryAfter},
 		"`STATUSES` which say that nothing was done, or none")
 	flags.BoolVar(&f.keepCookies, "keep-cookies", false, "store and replay Set-Cookie")
@@ -87,7 +95,9 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	flags.Var(&f.maxMemory, "max-memory", "memory for the bodies and responses of all guarded requests together")
 	duration(&f.bodyTimeout, "body-timeout", time.Minute, "time for a client to send a guarded body; 0 is no limit")
 
-	flags.StringSliceVar(&f.webhooks, "webhook", nil, "guard deliveries by id: `PREFIX=SOURCE`, where SOURCE is header:NAME or json:FIELD (repeatable)")
+	flags.StringSliceVar(&f.webhooks, "webhook", nil, "guard deliveries by id: `PREFIX=SOURCE`, where SOURCE is header:NAME, json:FIELD, form:FIELD, query:NAME, or several and scope joined by + (repeatable)")
+	flags.BoolVar(&f.webhookReplayBody, "webhook-replay-body", false, "replay the body of a delivery's answer too")
+	flags.BoolVar(&f.webhookIgnorePath, "webhook-ignore-path", false, "run an id once for its whole prefix, not once at each path")
 	duration(&f.webhook.ttl, "webhook-ttl", 30*24*time.Hour, "--ttl for webhooks")
 	duration(&f.webhook.wait, "webhook-wait", 10*time.Second, "--wait for webhooks")
 	choice(&f.webhook.onDoubt, "webhook-on-doubt", "rerun", "--on-doubt for webhooks", "hold", "rerun")

@@ -1,7 +1,6 @@
 package deferral
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -127,8 +126,8 @@ func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 }
 
 func answerPending(w http.ResponseWriter, r *http.Request, req admit.Request, t *ticket) admit.Decision {
-	if !bytes.Equal(t.fingerprint, req.Fingerprint) {
-		return refuse(w, req.Mismatch(t.fingerprint))
+	if mismatch := req.Differs(t.fingerprint); mismatch != nil {
+		return refuse(w, *mismatch)
 	}
 	h := w.Header()
 	if _, async := withoutAsync(r.Header); async {

@@ -113,10 +113,11 @@ func (d *delivery) WriteHeader(int)             {}
 func (d *delivery) Flush()                      {}
 
 func (d *delivery) Admit(_ http.ResponseWriter, _ *http.Request, req admit.Request) admit.Decision {
-	if d.admitted = (Call{req.Name, req.Key}) == d.request.Call && bytes.Equal(req.Fingerprint, d.request.fingerprint); !d.admitted {
+	d.admitted = (Call{req.Name, req.Key}) == d.request.Call && req.Differs(d.request.fingerprint) == nil
+	if !d.admitted {
 		return admit.Decision{Outcome: "not-sent"}
 	}
-	return admit.Decision{NoWait: true}
+	return admit.Decision{NoWait: true, Fingerprint: d.request.fingerprint}
 }
 
 func (d *delivery) Ended(outcome string, status int) { d.outcome, d.status = outcome, status }

@@ -1,0 +1,7 @@
+// Package inside shows this module's other packages the parts of a Guard that users
+// have no need of. The root package imports it, and so fills in its functions;
+// their arguments are that package's types.
+package inside
+
+// Unguarded reports whether an *onceward.Call runs with no claim, under FailOpen.
+var Unguarded func(call any) bool

@@ -1,0 +1,123 @@
+package oncehttp
+
+// A webhook's id runs once at each path. The first path to bring an id stores it
+// under the id itself, where operators and every release look for it, with the path
+// as its fingerprint. Any other path stores it under a key of the id and the path.
+//
+// The first record can go, by a release or its TTL, while the others stay. So a
+// delivery that has claimed either key looks at the other before it runs. Of two
+// copies that claim one key each, at least one then sees the other and gives way.
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"net/url"
+	"strings"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/prefix"
+)
+
+// beginDelivery claims a delivery's id at its path, or finds its outcome.
+func (x *exchange) beginDelivery(id string, opts []onceward.CallOption) (*onceward.Call, error) {
+	if x.inTx { // nobody sees a claim before it commits, and a read beside it would need a second connection
+		if elsewhere, err := x.hasPathKey(id); err != nil {
+			return nil, err
+		} else if elsewhere {
+			return x.beginAs(x.pathKey(id), nil, opts)
+		}
+	}
+	call, err := x.beginAs(id, x.pathDigest(), opts)
+	if stored, ok := storedFingerprint(err); ok {
+		ours, err := x.holdsID(id)
+		switch {
+		case err != nil:
+			return nil, err
+		case ours:
+			return x.beginAs(id, stored, opts)
+		default:
+			return x.beginAtPath(id, opts)
+		}
+	}
+	if err != nil || !x.mustLook(call) {
+		return call, err
+	}
+	switch elsewhere, err := x.hasPathKey(id); {
+	case elsewhere:
+		call.Release()
+		return x.beginAtPath(id, opts)
+	case err != nil:
+		call.Release()
+		return nil, err
+	default:
+		return call, nil
+	}
+}
+
+func (x *exchange) beginAtPath(id string, opts []onceward.CallOption) (*onceward.Call, error) {
+	call, err := x.beginAs(x.pathKey(id), nil, opts)
+	// A takeover does not give way, or two claims that died before they could would wait for each other for ever.
+	if err != nil || !x.mustLook(call) || call.Attempt() > 1 {
+		return call, err
+	}
+	ours, err := x.holdsID(id)
+	if ours {
+		err = &onceward.RefusedError{Name: x.route.name, Key: id, Reason: onceward.ErrInProgress}
+	}
+	if err != nil {
+		call.Release()
+		return nil, err
+	}
+	return call, nil
+}
+
+// mustLook reports whether call is a claim that has yet to look at the other key.
+func (x *exchange) mustLook(call *onceward.Call) bool {
+	return !call.Replayed() && !x.inTx && !inside.Unguarded(call)
+}
+
+func (x *exchange) hasPathKey(id string) (bool, error) {
+	e, err := x.guard.Get(x.r.Context(), x.route.name, x.pathKey(id))
+	return err == nil && e.State != onceward.StateAbsent, err
+}
+
+// holdsID reports whether the record under the id itself stands for this path.
+func (x *exchange) holdsID(id string) (bool, error) {
+	e, err := x.guard.Get(x.r.Context(), x.route.name, id)
+	switch {
+	case err != nil || e.State == onceward.StateAbsent:
+		return false, err
+	case x.route.ignorePath || bytes.Equal(e.Fingerprint, x.pathDigest()):
+		return true, nil
+	case len(e.Fingerprint) > 0:
+		return false, nil
+	}
+	// It was stored with no fingerprint. Its note has the path, unless it was imported.
+	_, escaped, noted := strings.Cut(e.Note, " /")
+	path, err := url.PathUnescape(escaped)
+	return !noted || err != nil || prefix.Clean(path) == x.path(), nil
+}
+
+func (x *exchange) path() string {
+	if x.route.ignorePath {
+		return x.route.prefix
+	}
+	return prefix.Clean(x.r.URL.Path)
+}
+
+// pathDigest is nil for the prefix itself.
+func (x *exchange) pathDigest() []byte {
+	path := x.path()
+	if path == x.route.prefix {
+		return nil
+	}
+	sum := sha256.Sum256([]byte(path))
+	return sum[:]
+}
+
+// pathKey starts with as much of the id as fits, so that a search finds it.
+func (x *exchange) pathKey(id string) string {
+	const room = onceward.MaxKey - 64
+	return JoinKey(id[:min(len(id), room)], id+callerSeparator+x.path())
+}
