@@ -12,13 +12,23 @@ import (
 // package pkg, or fails it under CI=true.
 func Find(tb testing.TB, program, pkg string) string {
 	tb.Helper()
-	candidates := []string{program, filepath.Join("/usr/sbin", program)}
+	return find(tb, pkg, append([]string{program, filepath.Join("/usr/sbin", program)}, installed(tb, program)...))
+}
+
+// installed returns the copies of a program that scripts/test has installed.
+func installed(tb testing.TB, program string) (paths []string) {
+	tb.Helper()
 	dir, err := os.Getwd()
 	check(tb, err)
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		installed, _ := filepath.Glob(filepath.Join(dir, ".tools", "*", "bin", program))
-		candidates = append(candidates, installed...)
+		found, _ := filepath.Glob(filepath.Join(dir, ".tools", "*", "bin", program))
+		paths = append(paths, found...)
 	}
+	return paths
+}
+
+func find(tb testing.TB, pkg string, candidates []string) string {
+	tb.Helper()
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
@@ -28,6 +38,6 @@ func Find(tb testing.TB, program, pkg string) string {
 	if os.Getenv("CI") == "true" {
 		giveUp = tb.Fatalf
 	}
-	giveUp("%s is missing: install the package %s, or run scripts/test", program, pkg)
+	giveUp("%s is missing: install the package %s, or run scripts/test", filepath.Base(candidates[0]), pkg)
 	return ""
 }

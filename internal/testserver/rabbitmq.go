@@ -1,7 +1,6 @@
 package testserver
 
 import (
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,6 +33,8 @@ func RabbitMQ(tb testing.TB, confLines ...string) *Server {
 				"ERL_EPMD_PORT=" + freePorts(tb, 1)[0], // on a restart, the last one may not be free yet
 				// These also reach the short-lived nodes that the broker starts.
 				"ERL_FLAGS=-noinput -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+				// A consumer_timeout is checked at each tick, by default once a minute.
+				"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-rabbit channel_tick_interval 200 +sbwt none +sbwtdcpu none +sbwtdio none",
 				"RABBITMQ_ALLOW_INPUT=true",      // the script then execs the broker, in place of forking it
 				"RABBITMQ_SCHEDULER_BIND_TYPE=u", // the cores are shared
 				"RABBITMQ_NODENAME=t@localhost",
@@ -53,16 +54,13 @@ func RabbitMQ(tb testing.TB, confLines ...string) *Server {
 	return s
 }
 
-// rabbitPrograms passes over Debian's wrapper on PATH, which runs the system's own node.
+// rabbitPrograms takes the broker that scripts/test installs, or else the system's.
+// It passes over their wrappers, which run in the installation's folder, or its own node.
 func rabbitPrograms(tb testing.TB) (server, epmd string) {
 	tb.Helper()
 	const pkg = "rabbitmq-server"
-	server, err := exec.LookPath("/usr/lib/rabbitmq/bin/rabbitmq-server")
-	if err != nil {
-		server = Find(tb, "rabbitmq-server", pkg)
-	}
-	if epmd, err = exec.LookPath(filepath.Join(filepath.Dir(server), "epmd")); err != nil {
-		epmd = Find(tb, "epmd", pkg)
-	}
-	return server, epmd
+	wrapper := find(tb, pkg, append(installed(tb, pkg), pkg, "/usr/sbin/"+pkg))
+	bin := filepath.Dir(wrapper)
+	server = find(tb, pkg, []string{filepath.Join(bin, "../lib/rabbitmq/sbin", pkg), filepath.Join(bin, "../lib/rabbitmq/bin", pkg), wrapper})
+	return server, find(tb, pkg, []string{filepath.Join(bin, "epmd"), "epmd"})
 }
