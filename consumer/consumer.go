@@ -16,15 +16,12 @@ import (
 	"github.com/onceward/onceward"
 )
 
-// ErrNoID means that a message's id is empty, so that it cannot be told from
-// others. [Consumer.Handle] returns it as a permanent error.
-var ErrNoID = errors.New("consumer: the message has no id")
-
 // A Consumer handles messages of type M. It is safe for concurrent use, and
 // those with one name, on one store, share their ids.
 type Consumer[M any] struct {
 	*config
 	id         func(M) string
+	content    func(M) []byte // nil without Fingerprint
 	handle     func(context.Context, M) error
 	deadLetter func(context.Context, M, error) error
 	duplicates atomic.Int64
@@ -46,17 +43,21 @@ func New[M any](g *onceward.Guard, name string, id func(M) string, handle func(c
 	if !fits && config.deadLetter != nil {
 		return nil, fmt.Errorf("consumer: the dead-letter function is a %T, and must be a %T", config.deadLetter, deadLetter)
 	}
-	return &Consumer[M]{config: config, id: id, handle: handle, deadLetter: deadLetter}, nil
+	content, fits := config.content.(func(M) []byte)
+	if !fits && config.content != nil {
+		return nil, fmt.Errorf("consumer: the fingerprint function is a %T, and must be a %T", config.content, content)
+	}
+	return &Consumer[M]{config: config, id: id, content: content, handle: handle, deadLetter: deadLetter}, nil
 }
 
 // Handle handles one delivery. Nil means that it is safe to acknowledge: the id is
 // done, or the message has gone to [DeadLetter].
 //
-// With an error, it must not be acknowledged. A [*onceward.PermanentError] says
-// that it belongs with the dead letters, and any other that it should come back.
-// That is so for [onceward.ErrInProgress] too: the copy that is running may yet fail.
+// With an error, it must not be acknowledged. If [onceward.IsPermanent] says so, it
+// belongs with the dead letters, and otherwise it should come back. That is so for
+// [onceward.ErrInProgress] too: the copy that is running may yet fail.
 func (c *Consumer[M]) Handle(ctx context.Context, msg M) error {
-	return c.bury(ctx, msg, c.once(ctx, msg))
+	return c.bury(ctx, msg, c.once(ctx, c.id(msg), msg))
 }
 
 // Duplicates counts the deliveries to this Consumer whose id was already done.
@@ -74,25 +75,21 @@ func IsDuplicate(ctx context.Context) bool {
 	return duplicate
 }
 
-func (c *Consumer[M]) once(ctx context.Context, msg M) error {
-	id := c.id(msg)
-	switch {
-	case id == "":
-		return onceward.Permanent(ErrNoID)
-	case len(id) > onceward.MaxKey:
-		return onceward.Permanent(fmt.Errorf("%w: the message's id has %d bytes, over the limit of %d",
-			onceward.ErrInvalidKey, len(id), onceward.MaxKey))
+func (c *Consumer[M]) once(ctx context.Context, id string, msg M) error {
+	if err := c.checkID(id); err != nil {
+		return onceward.Permanent(err)
 	}
+	fingerprint := c.fingerprint(msg)
 	if IsDuplicate(ctx) { // that mark is an outer consumer's
 		ctx = context.WithValue(ctx, duplicateKey{}, false)
 	}
 	// Whatever is known of an id, and a store that fails, are for the Guard to judge.
 	if !c.eager {
 		if e, err := c.guard.Get(ctx, c.name, id); err == nil && e.State == onceward.StateAbsent {
-			return c.runThenRecord(ctx, id, msg)
+			return c.runThenRecord(ctx, id, fingerprint, msg)
 		}
 	}
-	call, err := c.begin(ctx, id)
+	call, err := c.begin(ctx, id, fingerprint)
 	switch {
 	case err != nil:
 		return err
@@ -130,17 +127,20 @@ func (c *Consumer[M]) end(call *onceward.Call, o outcome) error {
 	case o.state == onceward.StateAbsent:
 		call.Release()
 		return o.err
+	case o.state == onceward.StateInDoubt && onceward.IsPermanent(o.err):
+		// The id is in doubt, and the handler has still given up on the message.
+		return onceward.Permanent(call.Fail(o.err))
 	default:
 		return call.Fail(o.err)
 	}
 }
 
-func (c *Consumer[M]) runThenRecord(ctx context.Context, id string, msg M) error {
+func (c *Consumer[M]) runThenRecord(ctx context.Context, id string, fingerprint []byte, msg M) error {
 	o := c.judge(ctx, c.handle(ctx, msg))
 	if o.state != onceward.StateDone {
 		return o.err
 	}
-	switch call, err := c.begin(context.WithoutCancel(ctx), id); {
+	switch call, err := c.begin(context.WithoutCancel(ctx), id, fingerprint); {
 	case errors.Is(err, onceward.ErrInProgress): // a copy ran beside this one
 	case err != nil:
 		// An error would bring the message back, and make the repeat certain.
@@ -153,7 +153,7 @@ func (c *Consumer[M]) runThenRecord(ctx context.Context, id string, msg M) error
 
 func (c *Consumer[M]) duplicate(ctx context.Context, call *onceward.Call, msg M) error {
 	// A kept failure is not acknowledged as done: it may never have reached the dead letters.
-	if _, err := call.Result(); isPermanent(err) {
+	if _, err := call.Result(); onceward.IsPermanent(err) {
 		return err
 	}
 	c.duplicates.Add(1)
@@ -165,7 +165,7 @@ func (c *Consumer[M]) duplicate(ctx context.Context, call *onceward.Call, msg M)
 
 // bury passes a message that failed for good to the dead-letter function.
 func (c *Consumer[M]) bury(ctx context.Context, msg M, cause error) error {
-	if c.deadLetter == nil || !isPermanent(cause) {
+	if c.deadLetter == nil || !onceward.IsPermanent(cause) {
 		return cause
 	}
 	if err := c.deadLetter(ctx, msg, cause); err != nil {
@@ -173,9 +173,4 @@ func (c *Consumer[M]) bury(ctx context.Context, msg M, cause error) error {
 	}
 	c.Logger().WarnContext(ctx, "consumer: a message was dead-lettered", "error", cause)
 	return nil
-}
-
-func isPermanent(err error) bool {
-	_, ok := errors.AsType[*onceward.PermanentError](err)
-	return ok
 }

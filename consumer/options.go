@@ -34,6 +34,8 @@ type config struct {
 	skipDuplicates  bool
 	removeOnFailure bool
 	inTx            bool
+	anyID           bool
+	content         any // func(M) []byte
 	deadLetter      any // func(context.Context, M, error) error
 	backoff         backoff.Policy
 	grace           time.Duration
@@ -84,10 +86,6 @@ func (c *config) check() error {
 	return nil
 }
 
-func (c *config) begin(ctx context.Context, id string) (*onceward.Call, error) {
-	return c.guard.Begin(ctx, c.name, id, c.claim...)
-}
-
 // TTL sets how long an id is remembered. Zero or less is for ever. The default is
 // 7 days, and for ever in a [Repository].
 func TTL(d time.Duration) Setting { return func(c *config) { c.ttl = d } }
@@ -104,6 +102,17 @@ func OnDoubt(p onceward.Policy) Setting { return func(c *config) { c.policy = p 
 // Eager claims an id before its message is handled, by default. With false, the
 // id is checked first and recorded on success, so copies that overlap all run.
 func Eager(on bool) Setting { return func(c *config) { c.eager = on } }
+
+// AnyID takes a blank id, or one such as "null", for a real one. See [ErrNoID].
+func AnyID() Setting { return func(c *config) { c.anyID = true } }
+
+// Fingerprint ties each id to a digest of what content returns, which must be the
+// same for every copy of a message. Another message with that id fails for good with
+// [onceward.ErrMismatch]. An id that was recorded with no digest matches any message.
+// M must be the Consumer's type of message.
+func Fingerprint[M any](content func(msg M) []byte) Option {
+	return option(func(c *config) { c.content = content })
+}
 
 // SkipDuplicates keeps from the handler a message whose id is done, by default.
 // With false, the handler gets it, outside any claim or transaction, and

@@ -17,13 +17,13 @@ var ErrClosed = errors.New("consumer: the repository is closed")
 // work that does not fit in one function. It shares its ids with every Repository
 // and [Consumer] of that name on the same store, and is safe for concurrent use.
 //
-// A claim belongs to the Repository whose Add made it, not to a goroutine. Among
-// those that share one, only the caller who got true may confirm or remove it.
+// Goroutines that share one should use [Repository.Claim]. Confirm and Remove name
+// only an id, so they know a refused caller by nothing but its context.
 type Repository struct {
 	*config
 
 	mu     sync.Mutex
-	claims map[string]*onceward.Call // under mu; nil once closed
+	claims map[string]*Claim // under mu; nil once closed
 }
 
 // NewRepository returns the Repository of the ids under name.
@@ -33,7 +33,7 @@ func NewRepository(g *onceward.Guard, name string, opts ...Setting) (*Repository
 		return nil, err
 	}
 	config.claim = append(config.claim, onceward.Detach())
-	return &Repository{config: config, claims: map[string]*onceward.Call{}}, nil
+	return &Repository{config: config, claims: map[string]*Claim{}}, nil
 }
 
 // Add reports whether the id was absent, atomically across processes. For one that
@@ -42,30 +42,52 @@ func NewRepository(g *onceward.Guard, name string, opts ...Setting) (*Repository
 // An added id is held until Confirm, Remove or Close, and is free again a lease
 // after its process dies. Under Eager(false), Add is final.
 func (r *Repository) Add(ctx context.Context, id string) (bool, error) {
-	if err := r.open(); err != nil {
-		return false, err
-	}
-	call, err := r.begin(ctx, id)
-	if err != nil || call.Replayed() {
-		return false, err
-	}
+	claim, err := r.add(ctx, id, ctx)
+	return claim != nil, err
+}
+
+// Claim is Add with a handle, which alone can confirm or release the id. If Add
+// would be false, the Claim is nil.
+func (r *Repository) Claim(ctx context.Context, id string) (*Claim, error) {
 	if !r.eager {
-		return r.confirm(ctx, call)
+		return nil, errors.New("consumer: Eager(false) makes no claims: use Add")
+	}
+	return r.add(ctx, id, nil)
+}
+
+func (r *Repository) add(ctx context.Context, id string, adder any) (*Claim, error) {
+	if err := r.open(); err != nil {
+		return nil, err
+	}
+	if err := r.checkID(id); err != nil {
+		return nil, err
+	}
+	call, err := r.begin(ctx, id, nil)
+	if err != nil || call.Replayed() {
+		r.noteRefusal(ctx, id)
+		return nil, err
+	}
+	claim := &Claim{repository: r, call: call, adder: adder}
+	if !r.eager {
+		if confirmed, err := r.confirm(ctx, call); !confirmed {
+			return nil, err
+		}
+		return claim, nil
 	}
 	r.mu.Lock()
 	closed, lost := r.claims == nil, r.claims[id]
 	if !closed {
-		r.claims[id] = call
+		r.claims[id] = claim
 	}
 	r.mu.Unlock()
 	if lost != nil { // it lapsed, and another process took the id and let it go
-		lost.Release()
+		lost.call.Release()
 	}
 	if closed {
 		call.Release()
-		return false, ErrClosed
+		return nil, ErrClosed
 	}
-	return true, nil
+	return claim, nil
 }
 
 // Contains reports whether the id is confirmed or held.
@@ -78,11 +100,11 @@ func (r *Repository) Contains(ctx context.Context, id string) (bool, error) {
 	return !free, nil
 }
 
-// Confirm makes final an id that this Repository holds, and reports whether it did.
+// Confirm makes final an id that Add gave this Repository, and reports whether it did.
 // If the store is down just then, recording goes on in the background. Under
 // Eager(false), it reports whether the id was added.
 func (r *Repository) Confirm(ctx context.Context, id string) (bool, error) {
-	if call := r.take(id); call != nil {
+	if call := r.take(ctx, id); call != nil {
 		return r.confirm(ctx, call)
 	}
 	if r.eager {
@@ -101,10 +123,11 @@ func (r *Repository) confirm(ctx context.Context, call *onceward.Call) (bool, er
 	return e.State == onceward.StateDone && e.Attempt == call.Attempt(), err
 }
 
-// Remove frees an id that is confirmed, or that this Repository holds, and reports
-// whether it did. Another's claim stays.
+// Remove frees an id that is confirmed, or that Add gave this Repository, and
+// reports whether it did. Another's claim stays. So does this Repository's, if ctx
+// is that of an Add which was refused for it.
 func (r *Repository) Remove(ctx context.Context, id string) (bool, error) {
-	if call := r.take(id); call != nil {
+	if call := r.take(ctx, id); call != nil {
 		call.Release()
 		return true, nil
 	}
@@ -132,8 +155,8 @@ func (r *Repository) Clear(ctx context.Context) error {
 	own := slices.Collect(maps.Values(r.claims))
 	clear(r.claims)
 	r.mu.Unlock()
-	for _, call := range own {
-		call.Release()
+	for _, claim := range own {
+		claim.call.Release()
 	}
 	for e, err := range r.guard.List(ctx, onceward.Query{Name: r.name}) {
 		if err == nil && e.State != onceward.StateRunning {
@@ -153,8 +176,8 @@ func (r *Repository) Close(ctx context.Context) error {
 	own := r.claims
 	r.claims = nil
 	r.mu.Unlock()
-	for _, call := range own {
-		call.Doubt("its repository was closed before it was confirmed")
+	for _, claim := range own {
+		claim.call.Doubt("its repository was closed before it was confirmed")
 	}
 	return nil
 }
@@ -173,13 +196,4 @@ func (r *Repository) get(ctx context.Context, id string) (onceward.Entry, error)
 		return onceward.Entry{}, err
 	}
 	return r.guard.Get(ctx, r.name, id)
-}
-
-// take hands over this Repository's claim on id, or returns nil.
-func (r *Repository) take(id string) *onceward.Call {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	call := r.claims[id]
-	delete(r.claims, id)
-	return call
 }

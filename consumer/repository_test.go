@@ -1,6 +1,7 @@
 package consumer_test
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -116,4 +117,45 @@ func TestCloseFreesWhatIsHeld(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	is(t, true)(repository(t, guard(t, store)).Add(ctx, "1"))
+}
+
+func TestARefusedCallerLeavesTheClaimInASharedRepository(t *testing.T) {
+	ids := repository(t, guard(t, memstore.New()))
+	owner := t.Context()
+	duplicate, cancel := context.WithCancel(owner)
+	defer cancel()
+	is(t, true)(ids.Add(owner, "1"))
+	for _, ctx := range []context.Context{duplicate, owner} {
+		if added, err := ids.Add(ctx, "1"); added || !errors.Is(err, onceward.ErrInProgress) {
+			t.Errorf("got %v, %v", added, err)
+		}
+	}
+	is(t, false)(ids.Remove(duplicate, "1"))
+	is(t, false)(ids.Confirm(duplicate, "1"))
+	is(t, true)(ids.Remove(owner, "1"))
+	is(t, true)(ids.Add(duplicate, "1"))
+	is(t, true)(ids.Confirm(duplicate, "1"))
+}
+
+func TestOnlyItsHandleEndsAClaim(t *testing.T) {
+	ctx, ids := t.Context(), repository(t, guard(t, memstore.New()))
+	first, err := ids.Claim(ctx, "1")
+	must(t, err)
+	refused, err := ids.Claim(ctx, "1")
+	if refused != nil || !errors.Is(err, onceward.ErrInProgress) {
+		t.Errorf("got %v, %v", refused, err)
+	}
+	refused.Release()
+	is(t, false)(refused.Confirm(ctx))
+	is(t, false)(ids.Remove(ctx, "1"))
+	is(t, false)(ids.Confirm(ctx, "1"))
+
+	first.Release()
+	second, err := ids.Claim(ctx, "1")
+	must(t, err)
+	first.Release()
+	is(t, false)(first.Confirm(ctx))
+	is(t, true)(second.Confirm(ctx))
+	second.Release()
+	is(t, false)(ids.Add(ctx, "1"))
 }
