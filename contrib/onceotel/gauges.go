@@ -3,6 +3,8 @@ package onceotel
 import (
 	"context"
 	"errors"
+	"fmt"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -13,6 +15,8 @@ import (
 
 // WatchDoubt reports how many keys in the Guard's store are in doubt. Each collection
 // lists the unfinished keys, so use it in one process of those that share a store.
+//
+// While the store cannot be read, the gauge has no value, and a warning is logged.
 func WatchDoubt(g *onceward.Guard, opts ...Option) (metric.Registration, error) {
 	meter := newConfig(opts).meters.Meter(scope)
 	gauge, err := meter.Int64ObservableGauge("onceward.keys.in_doubt", metric.WithDescription("Keys in the whole store that are in doubt."))
@@ -20,18 +24,37 @@ func WatchDoubt(g *onceward.Guard, opts ...Option) (metric.Registration, error) 
 		return nil, err
 	}
 	return meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
-		var count int64
-		for e, err := range g.List(ctx, onceward.Query{Unfinished: true}) {
-			if err != nil {
-				return err
-			}
-			if e.State == onceward.StateInDoubt {
-				count++
-			}
+		count, err := countDoubt(ctx, g)
+		if err != nil { // returned, it would stop the export of all the application's metrics
+			g.Logger().WarnContext(ctx, "onceotel: the keys in doubt could not be counted", "error", err)
+			return nil
 		}
 		o.ObserveInt64(gauge, count)
 		return nil
 	}, gauge)
+}
+
+// countDoubt takes at most half of the collection's time, since one that overruns exports nothing.
+func countDoubt(ctx context.Context, g *onceward.Guard) (count int64, err error) {
+	defer func() { // the SDK's goroutine would not survive it
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the store panicked: %v", p)
+		}
+	}()
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	for e, err := range g.List(ctx, onceward.Query{Unfinished: true}) {
+		if err != nil {
+			return 0, err
+		}
+		if e.State == onceward.StateInDoubt {
+			count++
+		}
+	}
+	return count, nil
 }
 
 // WatchJournal reports a Journal's counts, under a name of your choice.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -99,4 +100,41 @@ func TestMetricsAndSpansHaveNoKeyOrPath(t *testing.T) {
 			t.Errorf("%d spans, and %q", len(ended), got)
 		}
 	})
+}
+
+// A downStore answers a listing with what fault returns.
+type downStore struct {
+	onceward.Store
+	fault func(context.Context) error
+}
+
+func (s downStore) List(ctx context.Context, _ onceward.Query, _ string) ([]onceward.Record, string, error) {
+	return nil, "", s.fault(ctx)
+}
+
+func TestOtherMetricsGoOnWhileTheStoreIsDown(t *testing.T) {
+	for _, fault := range []func(context.Context) error{
+		func(context.Context) error { return errors.New("connection refused") },
+		func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+		func(context.Context) error { panic("a bug") },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			reader := metric.NewManualReader()
+			meters := metric.NewMeterProvider(metric.WithReader(reader))
+			must(meters.Meter("shop").Int64Counter("orders")).Add(t.Context(), 1)
+			var log strings.Builder
+			g := must(onceward.New(downStore{memstore.New(), fault}, onceward.Logger(slog.New(slog.NewTextHandler(&log, nil)))))
+			must(onceotel.WatchDoubt(g, onceotel.MeterProvider(meters)))
+
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			var all metricdata.ResourceMetrics
+			if err := reader.Collect(ctx, &all); err != nil || len(all.ScopeMetrics) != 1 || all.ScopeMetrics[0].Metrics[0].Name != "orders" {
+				t.Errorf("got %v and %v, want the application's metric alone", err, all.ScopeMetrics)
+			}
+			if !strings.Contains(log.String(), "could not be counted") {
+				t.Errorf("the log has %q", log.String())
+			}
+		})
+	}
 }
