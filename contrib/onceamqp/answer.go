@@ -1,6 +1,7 @@
 package onceamqp
 
 import (
+	"errors"
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -15,6 +16,8 @@ type answer struct {
 	broker amqp.Acknowledger
 	tag    uint64
 	once   sync.Once
+	// rekeyed marks a copy that has lost the routing key by which it would be dead-lettered.
+	rekeyed bool
 }
 
 func (a *answer) ack() (err error) {
@@ -36,6 +39,9 @@ func (a *answer) Nack(tag uint64, _, requeue bool) error { return a.Reject(tag, 
 func (a *answer) Reject(_ uint64, requeue bool) error {
 	if requeue {
 		return nil
+	}
+	if a.rekeyed {
+		return errors.New("onceamqp: this is a copy with another routing key, which the dead-letter exchange might drop: use PublishTo")
 	}
 	return a.nack(false)
 }

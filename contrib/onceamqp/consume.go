@@ -26,10 +26,20 @@ func Workers(n int) Option { return func(f *feed) { f.workers = n } }
 // waiting to be tried again. The default, or 0, is 32 more than the workers.
 func Prefetch(n int) Option { return func(f *feed) { f.prefetch = n } }
 
-// RequeueAfter sets how long a message is retried in this process before it goes
-// back to its queue. Keep it well below the broker's consumer_timeout. The default
-// is a minute.
+// RequeueAfter sets how long a message whose handler fails is retried in this process
+// before it goes back to its queue. The default is a minute. A message that waits for
+// the store, a running copy or an id in doubt is not requeued.
 func RequeueAfter(d time.Duration) Option { return func(f *feed) { f.requeueAfter = d } }
+
+// ConsumerTimeout tells Consume the broker's consumer_timeout, which no client can
+// read. A message that was held for half of it is replaced by a copy at the end of its
+// queue. The default is the broker's own, 30 minutes.
+func ConsumerTimeout(d time.Duration) Option { return func(f *feed) { f.timeout = d } }
+
+// AlwaysRequeue requeues whatever is not done after [RequeueAfter], and never makes a
+// copy. An outage can then use up a quorum queue's delivery limit, past which the broker
+// drops the message unless the queue has a dead-letter exchange.
+func AlwaysRequeue() Option { return func(f *feed) { f.alwaysRequeue = true } }
 
 // Args sets the arguments of the subscription, such as x-priority or x-stream-offset.
 func Args(args amqp.Table) Option { return func(f *feed) { f.args = args } }
@@ -43,7 +53,7 @@ func Args(args amqp.Table) Option { return func(f *feed) { f.args = args } }
 // and tried again after a delay. The handler's result decides that: its own calls to
 // acknowledge or requeue do nothing.
 func Consume(ctx context.Context, conn *amqp.Connection, queue string, c *consumer.Consumer[amqp.Delivery], opts ...Option) error {
-	f := &feed{consumer: c, workers: 1, requeueAfter: time.Minute}
+	f := &feed{conn: conn, queue: queue, consumer: c, workers: 1, requeueAfter: time.Minute, timeout: 30 * time.Minute}
 	for _, opt := range opts {
 		opt(f)
 	}
@@ -63,8 +73,10 @@ func Consume(ctx context.Context, conn *amqp.Connection, queue string, c *consum
 		err = fmt.Errorf("there are %d workers and a prefetch of %d, and must be 1 <= workers <= prefetch <= 65535", f.workers, f.prefetch)
 	case f.requeueAfter < 0:
 		err = fmt.Errorf("RequeueAfter is %v, and must not be negative", f.requeueAfter)
+	case f.timeout <= 0:
+		err = fmt.Errorf("ConsumerTimeout is %v, and must be above zero", f.timeout)
 	default:
-		err = f.run(ctx, conn, queue)
+		err = f.run(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("onceamqp: queue %q: %w", queue, err)
@@ -73,16 +85,20 @@ func Consume(ctx context.Context, conn *amqp.Connection, queue string, c *consum
 }
 
 type feed struct {
+	conn              *amqp.Connection
+	queue             string
 	consumer          *consumer.Consumer[amqp.Delivery]
 	workers, prefetch int
 	requeueAfter      time.Duration
+	timeout           time.Duration
+	alwaysRequeue     bool
 	args              amqp.Table
 
 	busy chan struct{} // has a token for each running handler
 }
 
-func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) error {
-	ch, err := conn.Channel()
+func (f *feed) run(ctx context.Context) error {
+	ch, err := f.conn.Channel()
 	if err != nil {
 		return err
 	}
@@ -94,9 +110,9 @@ func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) err
 	// A stream's name is the tag, so that ID can tell one stream's offsets from another's.
 	tag := queueTag
 	if f.args[offsetHeader] != nil {
-		tag = queue
+		tag = f.queue
 	}
-	deliveries, err := ch.Consume(queue, tag, false, false, false, false, f.args)
+	deliveries, err := ch.Consume(f.queue, tag, false, false, false, false, f.args)
 	if err != nil {
 		return err
 	}
@@ -121,7 +137,7 @@ func (f *feed) run(ctx context.Context, conn *amqp.Connection, queue string) err
 			case !ok:
 				return errors.New("the broker ended the subscription, as it does when a queue is deleted")
 			}
-			held.Go(func() { f.handle(ctx, live, d) })
+			held.Go(func() { f.hold(d).handle(ctx, live) })
 		}
 	}
 }
@@ -132,33 +148,6 @@ func (f *feed) reserve(ctx context.Context) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
-}
-
-// handle starts with a worker reserved, and tries again for as long as live lasts.
-func (f *feed) handle(ctx, live context.Context, d amqp.Delivery) {
-	answer := &answer{broker: d.Acknowledger, tag: d.DeliveryTag}
-	d.Acknowledger = answer
-	_, fromStream := streamOffset(d) // a stream redelivers nothing
-	for attempt, arrived := 1, time.Now(); ; attempt++ {
-		ack, delay := f.consumer.Deliver(ctx, d, attempt)
-		<-f.busy
-		if ack {
-			f.report(ctx, answer.ack())
-			return
-		}
-		select {
-		case <-time.After(delay):
-		case <-live.Done():
-			return
-		}
-		if !fromStream && time.Since(arrived) >= f.requeueAfter {
-			f.report(ctx, answer.nack(true))
-			return
-		}
-		if !f.reserve(live) {
-			return
-		}
-	}
 }
 
 // report logs an answer that did not reach the broker, which then redelivers.

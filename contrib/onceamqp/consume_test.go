@@ -117,7 +117,7 @@ func testCopyRunningElsewhere(r *rig) {
 	r.await("the copy to come back", func() bool { return len(tries) >= 3 })
 	calls := []call{<-tries, <-tries, <-tries}
 	r.wantSpaced(calls)
-	if handled.Load() != 0 || !calls[2].Redelivered {
+	if handled.Load() != 0 || calls[2].Redelivered {
 		r.Fatalf("the copy ran %d times, and Redelivered is %v", handled.Load(), calls[2].Redelivered)
 	}
 
@@ -286,6 +286,7 @@ func testRefusals(r *rig) {
 		"prefetch of 65536":             {onceamqp.Prefetch(65536)},
 		"4 workers and a prefetch of 3": {onceamqp.Workers(4), onceamqp.Prefetch(3)},
 		"RequeueAfter is -1s":           {onceamqp.RequeueAfter(-time.Second)},
+		"ConsumerTimeout is 0s":         {onceamqp.ConsumerTimeout(0)},
 		"not supported":                 {onceamqp.Args(amqp.Table{"x-priority": struct{}{}})},
 		"x-priority":                    {onceamqp.Args(amqp.Table{"x-priority": "high"})},
 	} {

@@ -50,6 +50,13 @@ func TestRabbitMQ(t *testing.T) {
 		{"RetriesInPlace", "classic quorum stream", testRetriesInPlace},
 		{"Requeues", "classic quorum", testRequeues},
 		{"DeliveryLimit", "quorum", testDeliveryLimit},
+		{"WaitingSpendsNoDelivery", "quorum", testWaitingSpendsNoDelivery},
+		{"OutageOutlastsTheConsumerTimeout", "quorum", testOutageOutlastsTheConsumerTimeout},
+		{"FailuresNeverReachTheDefaultLimit", "quorum", testFailuresNeverReachTheDefaultLimit},
+		{"RestartsNeverReachTheDefaultLimit", "quorum", testRestartsNeverReachTheDefaultLimit},
+		{"AlwaysRequeue", "quorum", testAlwaysRequeue},
+		{"CopyKeepsItsOrigin", "classic", testCopyKeepsItsOrigin},
+		{"RefusedCopy", "classic", testRefusedCopy},
 		{"CopyRunningElsewhere", "classic quorum", testCopyRunningElsewhere},
 		{"HandlersOwnAnswers", "classic", testHandlersOwnAnswers},
 		{"LongHandler", "classic quorum", testLongHandler},
@@ -85,6 +92,7 @@ type rig struct {
 	ch          *amqp.Channel
 	kind, queue string
 	guard       *onceward.Guard
+	store       link
 
 	mu    sync.Mutex
 	calls []call          // under mu
@@ -100,14 +108,14 @@ type call struct {
 type handler = func(context.Context, amqp.Delivery) error
 
 func newRig(t *testing.T, server *testserver.Server, kind string) *rig {
-	r := &rig{T: t, server: server, kind: kind}
+	r := &rig{T: t, server: server, kind: kind, store: link{Store: memstore.New()}}
 	r.conn = r.dial(server.URL)
 	var err error
 	r.ch, err = r.conn.Channel()
 	r.check(err)
 	r.check(r.ch.Confirm(false))
 	r.queue = r.declare("", kind, amqp.Table{})
-	r.guard, err = onceward.New(memstore.New(), onceward.Logger(slog.New(slog.NewTextHandler(r, nil))))
+	r.guard, err = onceward.New(&r.store, onceward.Logger(slog.New(slog.NewTextHandler(r, nil))))
 	r.check(err)
 	return r
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	offsetHeader = "x-stream-offset"
+	countHeader  = "x-delivery-count"
 	queueTag     = "onceward, from a queue" // where an offset can only have come along from some stream
 	maxName      = 255                      // of a queue, a key or an id; at a longer one, the client closes the connection
 	maxCause     = 1 << 10
@@ -49,21 +50,26 @@ func PublishTo(conn *amqp.Connection, exchange, key string) func(context.Context
 		if len(exchange) > maxName || len(key) > maxName {
 			return fmt.Errorf("onceamqp: the exchange or the key for dead letters is over %d bytes", maxName)
 		}
-		ctx, cancel := context.WithTimeout(ctx, confirmTime)
-		defer cancel()
-		// The client's calls heed no context. They end when the broker answers, or with the connection.
-		msg, result := deadLetter(d, cause), make(chan error, 1)
-		go func() { result <- publish(ctx, conn, exchange, key, msg) }()
-		select {
-		case err := <-result:
-			return err
-		case <-ctx.Done():
-			return fmt.Errorf("the broker did not confirm it: %w", ctx.Err())
-		}
+		return publish(ctx, conn, exchange, key, deadLetter(d, cause))
 	}
 }
 
+// publish returns nil once a queue has confirmed msg.
 func publish(ctx context.Context, conn *amqp.Connection, exchange, key string, msg amqp.Publishing) error {
+	ctx, cancel := context.WithTimeout(ctx, confirmTime)
+	defer cancel()
+	// The client's calls heed no context. They end when the broker answers, or with the connection.
+	result := make(chan error, 1)
+	go func() { result <- send(ctx, conn, exchange, key, msg) }()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("the broker did not confirm it: %w", ctx.Err())
+	}
+}
+
+func send(ctx context.Context, conn *amqp.Connection, exchange, key string, msg amqp.Publishing) error {
 	ch, err := conn.Channel() // its own, so that a return or a channel error is about this message
 	if err != nil {
 		return err
@@ -91,21 +97,28 @@ func publish(ctx context.Context, conn *amqp.Connection, exchange, key string, m
 	return nil
 }
 
-// deadLetter leaves out the expiration, the user id, which the broker would check
-// against ours, and the headers that route a message or give its place.
+// deadLetter is persistent, and does not expire.
 func deadLetter(d amqp.Delivery, cause error) amqp.Publishing {
-	id, text := ID(d), cause.Error()
-	if len(id) > maxName { // a stream's long name, and an offset
-		id = ""
+	msg, text := copyOf(d), cause.Error()
+	msg.DeliveryMode, msg.Expiration = amqp.Persistent, ""
+	if id := ID(d); len(id) <= maxName { // a stream's long name and an offset may not fit
+		msg.MessageId = id
 	}
+	msg.Headers["onceward-error"] = strings.ToValidUTF8(text[:min(len(text), maxCause)], "")
+	msg.Headers["onceward-exchange"], msg.Headers["onceward-routing-key"] = d.Exchange, d.RoutingKey
+	return msg
+}
+
+// copyOf leaves out the user id, which the broker would check against ours, and the
+// headers that route a message, give its place or count its deliveries.
+func copyOf(d amqp.Delivery) amqp.Publishing {
 	headers := amqp.Table{}
 	maps.Copy(headers, d.Headers)
 	delete(headers, "CC")
 	delete(headers, offsetHeader)
-	headers["onceward-error"] = strings.ToValidUTF8(text[:min(len(text), maxCause)], "")
-	headers["onceward-exchange"], headers["onceward-routing-key"] = d.Exchange, d.RoutingKey
+	delete(headers, countHeader)
 	return amqp.Publishing{
-		Headers: headers, Body: d.Body, DeliveryMode: amqp.Persistent, MessageId: id,
+		Headers: headers, Body: d.Body, DeliveryMode: d.DeliveryMode, MessageId: d.MessageId, Expiration: d.Expiration,
 		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, Priority: d.Priority,
 		CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Timestamp: d.Timestamp, Type: d.Type, AppId: d.AppId,
 	}
@@ -113,7 +126,8 @@ func deadLetter(d amqp.Delivery, cause error) amqp.Publishing {
 
 // Reject is a function for consumer.DeadLetter that leaves the message to its queue's
 // dead-letter exchange. If the queue has none, the broker drops the message, and
-// no client can tell. A stream never has one, so there Reject fails.
+// no client can tell. A stream never has one, so there Reject fails. It also fails for
+// a copy (see [ConsumerTimeout]) that has lost its routing key.
 func Reject(_ context.Context, d amqp.Delivery, _ error) error {
 	if _, fromStream := streamOffset(d); fromStream {
 		return errors.New("onceamqp: a stream has no dead-letter exchange: use PublishTo")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -49,7 +50,8 @@ func header(r *kgo.Record, name string) string {
 // waits for the brokers. It adds the headers onceward-error and onceward-position, and
 // message-id if there is none, so a dead letter that is sent back keeps its id.
 //
-// The topic must be one that the group does not read.
+// The topic must be one that the group does not read. The client's default
+// kgo.ProducerBatchMaxBytes is less than a broker takes, so raise it.
 func PublishTo(client *kgo.Client, topic string) func(context.Context, *kgo.Record, error) error {
 	return func(ctx context.Context, r *kgo.Record, cause error) error {
 		switch {
@@ -69,7 +71,12 @@ func PublishTo(client *kgo.Client, topic string) func(context.Context, *kgo.Reco
 		if header(r, idHeader) == "" {
 			add(idHeader, ID(r))
 		}
-		if err := produce(ctx, client, dead); err != nil {
+		switch err := produce(ctx, client, dead); {
+		case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
+			return fmt.Errorf("oncekafka: the dead letter of %s has %d bytes: raise the client's kgo.ProducerBatchMaxBytes, which is %v, "+
+				"and the max.message.bytes of %q, to more than that: %w",
+				position(r), size([]*kgo.Record{dead}), client.OptValue(kgo.ProducerBatchMaxBytes), topic, err)
+		case err != nil:
 			return fmt.Errorf("oncekafka: produce to %q: %w", topic, err)
 		}
 		return nil

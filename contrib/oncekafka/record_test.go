@@ -1,7 +1,9 @@
 package oncekafka_test
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -182,5 +184,24 @@ func TestADeadLetterSentBackRuns(t *testing.T) {
 			r.awaitCommit(0, 3)
 			r.expectSeen("tea tea")
 		})
+	}
+}
+
+func TestALargeRecordIsDeadLetteredOnceTheNamedSettingIsRaised(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	topic, roomy := r.newTopic(1), r.newClient(kgo.ProducerBatchMaxBytes(2<<20))
+	record := &kgo.Record{Topic: r.topic, Value: make([]byte, 1_020_000)}
+	_, _ = rand.Read(record.Value)
+	must(t, roomy.ProduceSync(t.Context(), record).FirstErr())
+
+	err := oncekafka.PublishTo(r.client, topic)(t.Context(), record, errBad)
+	if err == nil || !strings.Contains(err.Error(), "kgo.ProducerBatchMaxBytes, which is 1000012") || !strings.Contains(err.Error(), "max.message.bytes") {
+		t.Errorf("got %v", err)
+	}
+	r.join(r.consumer(func(context.Context, string) error { return errBad }, consumer.DeadLetter(oncekafka.PublishTo(roomy, topic))))
+	r.awaitCommit(0, 1)
+	if !bytes.Equal(r.first(topic).Value, record.Value) {
+		t.Error("the dead letter has another value")
 	}
 }

@@ -308,8 +308,7 @@ func (r *rig) keepsTrying() {
 		times = slices.Clone(r.asked)
 		return len(times) >= 6
 	})
-	// A try asks for the id once, and once more if it logs a failure.
-	if gap := times[len(times)-1].Sub(times[len(times)-5]); gap < 2*delay {
+	if gap := times[len(times)-1].Sub(times[len(times)-3]); gap < 2*delay {
 		r.t.Fatalf("two pauses took %v, want at least %v", gap, 2*delay)
 	}
 }

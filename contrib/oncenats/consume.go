@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,6 +26,9 @@ const (
 	// servers meet a pull from a deleted consumer with silence.
 	checkEvery = 5
 	ackTime    = 5 * time.Second
+	// Waiting messages are held up to maxHeld bytes. Each counts for its own, and perHeld.
+	maxHeld = 64 << 20
+	perHeld = 16 << 10
 )
 
 // An Option configures [Consume].
@@ -37,9 +41,10 @@ func Workers(n int) Option { return func(f *feed) { f.workers = n } }
 // for the running handlers and returns nil. It outlasts a server's restart, and
 // fails once the connection is closed or the source deleted.
 //
-// What fails, or is running elsewhere, comes back after a delay. A long handler's
-// message is kept alive. The source must have explicit acknowledgement and no
-// MaxDeliver, and handlers must leave acknowledging to Consume.
+// What fails comes back after a delay. What waits for the store, a running copy or an
+// id in doubt is held and kept alive, as a long handler's message is. The source must
+// have explicit acknowledgement and no MaxDeliver, and handlers must leave
+// acknowledging to Consume.
 func Consume(ctx context.Context, source jetstream.Consumer, c *consumer.Consumer[jetstream.Msg], opts ...Option) error {
 	if source == nil || c == nil {
 		return errors.New("oncenats: the source or the Consumer is nil")
@@ -66,6 +71,7 @@ type feed struct {
 
 	busy    chan struct{} // has a token for each worker that runs, or that a pull may need
 	running sync.WaitGroup
+	held    atomic.Int64 // the bytes of waiting messages
 }
 
 func (f *feed) prepare(ctx context.Context) error {
@@ -144,10 +150,7 @@ func (f *feed) pull(ctx context.Context, n int) (got int, err error) {
 			continue
 		}
 		got++
-		f.running.Go(func() {
-			defer func() { <-f.busy }()
-			f.report(ctx, f.handle(ctx, msg))
-		})
+		f.running.Go(func() { f.report(ctx, f.handle(ctx, msg)) })
 	}
 	return got, batch.Error()
 }
@@ -172,20 +175,49 @@ func (f *feed) check(ctx context.Context, fault error) error {
 	return nil
 }
 
+// handle starts with a worker reserved, and frees it.
 func (f *feed) handle(ctx context.Context, msg jetstream.Msg) error {
 	meta, err := msg.Metadata()
 	if err != nil {
+		<-f.busy
 		return err
 	}
 	stop := f.keepAlive(ctx, msg)
-	ack, delay := f.consumer.Deliver(ctx, msg, int(meta.NumDelivered))
+	var result consumer.Result
+	for attempt := int(meta.NumDelivered); ; attempt++ {
+		result = f.consumer.Try(ctx, msg, attempt)
+		<-f.busy
+		if !result.Waiting || !f.hold(ctx, msg, result.Delay) {
+			break
+		}
+	}
 	stop()
-	if !ack {
-		return msg.NakWithDelay(delay)
+	if !result.Ack {
+		return msg.NakWithDelay(result.Delay)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ackTime)
 	defer cancel()
 	return msg.DoubleAck(ctx)
+}
+
+// hold waits out a delay here, so that the server counts no delivery, and then reserves
+// a worker. It reports false if too much is held, or once ctx has ended.
+func (f *feed) hold(ctx context.Context, msg jetstream.Msg, delay time.Duration) bool {
+	size := int64(perHeld + (&nats.Msg{Header: msg.Headers(), Data: msg.Data()}).Size())
+	defer f.held.Add(-size)
+	if f.held.Add(size) > maxHeld {
+		return false
+	}
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+		return false
+	}
+	select {
+	case f.busy <- struct{}{}:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 // keepAlive tells the server that msg is being worked on. Once stop has returned

@@ -11,8 +11,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/consumer"
 	"github.com/onceward/onceward/contrib/oncenats"
+	"github.com/onceward/onceward/store/memstore"
 )
 
 type config = jetstream.ConsumerConfig
@@ -73,18 +75,63 @@ func TestAFailureHoldsUpNoOtherMessage(t *testing.T) {
 	}
 }
 
-func TestACopyOfARunningMessageComesBack(t *testing.T) {
+func TestACopyOfARunningMessageWaitsAndSpendsNoDelivery(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	elsewhere, err := r.guard.Begin(t.Context(), "shipping", "1")
 	must(t, err)
 	r.publish("1")
+	tries := r.countTries()
 	r.start(r.consumer(succeed))
-	r.keepsComingBack()
-	if r.seen() != "" {
-		t.Fatal("the copy ran beside the first")
-	}
+	eventually(t, "it was tried four times", func() bool { return tries.Load() >= 4 })
+	r.publish("2") // the only worker is free meanwhile
+	r.awaitSeen("2")
 	elsewhere.Release() // the first has failed
+	r.drained("2 1")
+	if n := r.info().Delivered.Consumer; n != 2 {
+		t.Errorf("%d deliveries, want 2", n)
+	}
+}
+
+func (r *rig) countTries() *atomic.Int32 {
+	tries := new(atomic.Int32)
+	r.id = func(msg jetstream.Msg) string {
+		tries.Add(1)
+		return oncenats.ID(msg)
+	}
+	return tries
+}
+
+// A link is the way to a store, which can be cut.
+type link struct {
+	onceward.Store
+	cut atomic.Bool
+}
+
+func (l *link) Swap(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, error) {
+	if l.cut.Load() {
+		return onceward.Record{}, onceward.NotDone(errDown)
+	}
+	return l.Store.Swap(ctx, old, rec)
+}
+
+func TestAnOutageSpendsNoDeliveryAndHoldsUpNoStop(t *testing.T) {
+	t.Parallel()
+	r, store := newRig(t), &link{Store: memstore.New()}
+	var err error
+	r.guard, err = onceward.New(store, onceward.Logger(nil))
+	must(t, err)
+	store.cut.Store(true)
+	r.publish("1")
+	tries := r.countTries()
+	run := r.start(r.consumer(succeed))
+	eventually(t, "it was tried six times", func() bool { return tries.Load() >= 6 })
+	if n := r.info().Delivered.Consumer; n != 1 {
+		t.Errorf("%d deliveries, want 1", n)
+	}
+	run.stop()
+	store.cut.Store(false)
+	r.start(r.consumer(succeed))
 	r.drained("1")
 }
 

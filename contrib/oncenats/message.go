@@ -55,7 +55,10 @@ func PublishTo(js jetstream.JetStream, subject string) func(context.Context, jet
 		dead.Header.Set("Onceward-Error", strings.ToValidUTF8(text[:min(len(text), maxCause)], ""))
 		dead.Header.Set("Onceward-Subject", msg.Subject())
 		dead.Header.Set(idHeader, ID(msg))
-		if _, err := js.PublishMsg(ctx, dead); err != nil {
+		switch _, err := js.PublishMsg(ctx, dead); {
+		case errors.Is(err, nats.ErrMaxPayload):
+			return fmt.Errorf("oncenats: the dead letter has %d bytes: raise the server's max_payload, which is %d: %w", dead.Size(), js.Conn().MaxPayload(), err)
+		case err != nil:
 			return fmt.Errorf("oncenats: publish to %q: %w", subject, err)
 		}
 		return nil

@@ -184,3 +184,19 @@ func TestAMessageWithoutItsBodyIsNotDeadLettered(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADeadLetterThatIsTooLargeNamesTheSetting(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stream("DEAD", time.Hour, "dead")
+	_, err := r.js.Publish(t.Context(), "orders.new", make([]byte, r.js.Conn().MaxPayload()-10))
+	must(t, err)
+	var msg jetstream.Msg
+	eventually(t, "the message comes", func() bool {
+		msg, _ = r.source.Next(jetstream.FetchMaxWait(100 * time.Millisecond))
+		return msg != nil
+	})
+	if err := oncenats.PublishTo(r.js, "dead")(t.Context(), msg, errBad); err == nil || !strings.Contains(err.Error(), "max_payload") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -121,7 +121,7 @@ func (r *rig) consumer(handle handler, opts ...consumer.Option) *consumer.Consum
 	id := func(msg jetstream.Msg) string {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if msg != last { // a failure's log line asks again
+		if msg != last { // a message that is held is asked again
 			last, r.deliveries = msg, append(r.deliveries, time.Now())
 		}
 		return r.id(msg)
