@@ -6,14 +6,12 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
-
-// trustedLength is as much as is allocated on the word of Content-Length.
-const trustedLength = 64 << 10
 
 // readBody reads the whole body before anything runs, so that the work does not
 // depend on the client. If it returns false, it has answered.
@@ -29,37 +27,71 @@ func (x *exchange) readBody() bool {
 	if x.bodyTimeout > 0 {
 		_ = control.SetReadDeadline(time.Now().Add(x.bodyTimeout)) // not every writer has deadlines
 	}
-	body, err := readAll(http.MaxBytesReader(x.w, x.r.Body, x.maxBody), min(max(x.r.ContentLength, 0), trustedLength))
-	if err != nil {
-		if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			x.refuse(problem.BodyTooLarge(tooLarge.Limit))
-		} else {
-			x.refuse(problem.BodyUnreadable)
-		}
+	if !x.spoolBody(http.MaxBytesReader(x.w, x.r.Body, x.maxBody)) {
 		return false
 	}
 	if x.bodyTimeout > 0 {
 		_ = control.SetReadDeadline(time.Time{})
 	}
-	x.body = body
+	if _, err := x.loadBody(); err != nil {
+		x.refuseOverloaded(err)
+		return false
+	}
 	return true
 }
 
-// readAll is io.ReadAll for a body whose size is likely known. Most are far smaller
-// than the room that io.ReadAll starts with.
-func readAll(r io.Reader, likely int64) ([]byte, error) {
-	b := make([]byte, 0, likely+1) // one more, to meet the end
+var readBuffers = sync.Pool{New: func() any { return new([spool.Allowance]byte) }}
+
+// spoolBody takes room only for bytes that have come, so a slow client holds little.
+func (x *exchange) spoolBody(body io.Reader) bool {
+	buf := readBuffers.Get().(*[spool.Allowance]byte)
+	defer readBuffers.Put(buf)
+	x.upload.Expected = x.r.ContentLength
 	for {
-		if len(b) == cap(b) {
-			b = slices.Grow(b, max(len(b), bytes.MinRead))
+		n, readErr := body.Read(buf[:])
+		_, spoolErr := x.upload.Write(buf[:n])
+		switch tooLarge, _ := errors.AsType[*http.MaxBytesError](readErr); {
+		case tooLarge != nil:
+			x.refuse(problem.BodyTooLarge(tooLarge.Limit))
+		case spoolErr != nil:
+			x.upload.Reset()
+			_, _ = io.Copy(io.Discard, body) // many clients read no answer until they have sent it all
+			x.refuseOverloaded(spoolErr)
+		case readErr == nil:
+			continue
+		case readErr == io.EOF:
+			return true
+		default:
+			x.refuse(problem.BodyUnreadable)
 		}
-		n, err := r.Read(b[len(b):cap(b)])
-		if b = b[:len(b)+n]; err == io.EOF {
-			return b, nil
-		} else if err != nil {
+		return false
+	}
+}
+
+// loadBody waits for room to work on the whole body, and returns it.
+func (x *exchange) loadBody() ([]byte, error) {
+	if x.body != nil {
+		return x.body, nil
+	}
+	if err := x.beginArrivalStep(x.upload.Len(), copiesToIdentify); err != nil {
+		return nil, err
+	}
+	body, ok := x.upload.InMemory()
+	if !ok {
+		var err error
+		body, err = x.upload.AppendTo(nil)
+		if err != nil {
 			return nil, err
 		}
 	}
+	x.body = body
+	return body, nil
+}
+
+// unloadBody gives back loadBody's room, before anything that can take long.
+func (x *exchange) unloadBody() {
+	x.body = nil
+	x.endStep()
 }
 
 var errBodyTaken = errors.New("outer middleware consumed the request body, so requests cannot be told apart: " +
@@ -69,8 +101,8 @@ var errBodyTaken = errors.New("outer middleware consumed the request body, so re
 // check, may have consumed it, and all requests would then look alike.
 func (x *exchange) bodyAsSent() ([]byte, error) {
 	switch {
-	case len(x.body) > 0:
-		return x.body, nil
+	case x.upload.Len() > 0:
+		return x.loadBody()
 	case x.r.MultipartForm == nil && len(x.r.PostForm) > 0:
 		return []byte(x.r.PostForm.Encode()), nil
 	case x.r.MultipartForm != nil || x.r.ContentLength > 0: // with no length, it cannot be told from an empty one
@@ -82,11 +114,16 @@ func (x *exchange) bodyAsSent() ([]byte, error) {
 
 // request returns the request for the next handler, with the body restored.
 func (x *exchange) request(ctx context.Context) *http.Request {
+	x.unloadBody()
 	r := x.r.WithContext(ctx)
-	r.Body = http.NoBody
-	if len(x.body) > 0 {
-		x.restored.Reset(x.body)
+	switch body, inMemory := x.upload.InMemory(); {
+	case !inMemory:
+		r.Body = io.NopCloser(x.upload.Reader())
+	case len(body) > 0:
+		x.restored.Reset(body)
 		r.Body = &x.restored
+	default:
+		r.Body = http.NoBody
 	}
 	return r
 }

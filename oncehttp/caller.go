@@ -113,7 +113,13 @@ func (x *exchange) identify(body []byte) (key string, digests []byte) {
 // differs returns nil if a stored fingerprint is this request's, in any format and
 // under any spelling of its host. own is the one that identify gave.
 func (x *exchange) differs(stored, own []byte) *problem.Problem {
-	if len(stored) < requestDigestSize || !x.isRequest([requestDigestSize]byte(stored), own) {
+	if len(stored) < requestDigestSize {
+		return &problem.KeyReused
+	}
+	switch same, err := x.isRequest([requestDigestSize]byte(stored), own); {
+	case err != nil:
+		return &problem.Overloaded
+	case !same:
 		return &problem.KeyReused
 	}
 	caller := stored[requestDigestSize:]
@@ -128,13 +134,17 @@ func (x *exchange) differs(stored, own []byte) *problem.Problem {
 	return &problem.CallerChanged
 }
 
-func (x *exchange) isRequest(digest [requestDigestSize]byte, own []byte) bool {
+// isRequest fails only if there is no room to read the body again.
+func (x *exchange) isRequest(digest [requestDigestSize]byte, own []byte) (bool, error) {
 	if bytes.HasPrefix(own, digest[:]) {
-		return true
+		return true, nil
 	}
-	body, _ := x.bodyAsSent() // it had no error for own
+	body, err := x.bodyAsSent()
+	if err != nil {
+		return false, err
+	}
 	host := withoutDefaultPort(hostOf(x.r))
-	return fingerprint.Matches(digest, x.r, []string{host, host + ":80", host + ":443", anyHost}, body)
+	return fingerprint.Matches(digest, x.r, []string{host, host + ":80", host + ":443", anyHost}, body), nil
 }
 
 func hostOf(r *http.Request) string { return cmp.Or(r.Host, r.URL.Host) }

@@ -39,7 +39,7 @@ func (x *exchange) serveKeyed() {
 func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
 	defer func() { gate.Ended(x.outcome, x.status) }()
 	decision := gate.Admit(x.w, x.r, admit.Request{
-		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.body,
+		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.loadBody,
 		Differs: func(stored []byte) *problem.Problem { return x.differs(stored, digests) },
 	})
 	if decision.Fingerprint != nil {
@@ -63,6 +63,7 @@ func (x *exchange) begin(key string, digests []byte, opts []onceward.CallOption)
 	call, err := x.beginAs(key, digests, opts)
 	if stored, ok := storedFingerprint(err); ok {
 		if x.mismatch = x.differs(stored, digests); x.mismatch == nil {
+			x.unloadBody()
 			return x.beginAs(key, stored, opts)
 		}
 	}

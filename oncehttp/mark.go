@@ -7,26 +7,48 @@ import (
 
 type markKey struct{}
 
+// marks are what a handler, and any middleware of ours around it, tell one layer
+// of the middleware.
+type marks struct {
+	outer *marks // of the next layer out, or nil
+	mark  atomic.Int32
+	// unstored is the status of an inner layer's answer that invites a retry. It
+	// counts only if this layer's handler passes that answer on as its own.
+	unstored atomic.Int32
+}
+
 const (
 	markedNotDone int32 = iota + 1
 	markedInDoubt
 )
 
+func marksFrom(ctx context.Context) *marks {
+	m, _ := ctx.Value(markKey{}).(*marks)
+	return m
+}
+
 // MarkNotDone says that the request with this context had no effect, whatever
 // its status. The response is sent and not stored, and a retry runs again.
-// Outside a guarded request it does nothing.
+// It reaches every layer of the middleware that guards the request, and outside a
+// guarded request it does nothing.
 func MarkNotDone(ctx context.Context) {
-	if mark, ok := ctx.Value(markKey{}).(*atomic.Int32); ok {
-		mark.CompareAndSwap(0, markedNotDone)
+	for m := marksFrom(ctx); m != nil; m = m.outer {
+		m.mark.CompareAndSwap(0, markedNotDone)
 	}
 }
 
 // MarkInDoubt says that nobody knows whether the request with this context took
 // effect, as when a payment provider timed out. The response is sent and not
-// stored, and the key is in doubt. It overrides [MarkNotDone], and outside a
-// guarded request it does nothing.
+// stored, and the key is in doubt. It overrides [MarkNotDone], and reaches as far.
 func MarkInDoubt(ctx context.Context) {
-	if mark, ok := ctx.Value(markKey{}).(*atomic.Int32); ok {
-		mark.Store(markedInDoubt)
+	for m := marksFrom(ctx); m != nil; m = m.outer {
+		m.mark.Store(markedInDoubt)
+	}
+}
+
+// markUnstored keeps outer layers from storing an answer that invites a retry.
+func markUnstored(ctx context.Context, status int) {
+	for m := marksFrom(ctx); m != nil; m = m.outer {
+		m.unstored.Store(int32(status)) //nolint:gosec // a status has three digits
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
 // Middleware runs each POST or PATCH that has an Idempotency-Key once, and
@@ -48,8 +49,9 @@ func Middleware(g *onceward.Guard, opts ...Option) (func(http.Handler) http.Hand
 	for i, skipped := range c.skip {
 		c.skip[i] = prefix.Clean(skipped)
 	}
+	shared := newBudget(&c)
 	return func(next http.Handler) http.Handler {
-		return &handler{config: &c, guard: g, next: next, keyed: keyed, hooks: hooks}
+		return &handler{config: &c, guard: g, budget: shared, next: next, keyed: keyed, hooks: hooks}
 	}, nil
 }
 
@@ -74,10 +76,11 @@ func newRoute(name string, t terms) *route {
 
 type handler struct {
 	*config
-	guard *onceward.Guard
-	next  http.Handler
-	keyed *route
-	hooks []*route // longest prefix first
+	guard  *onceward.Guard
+	budget *budget
+	next   http.Handler
+	keyed  *route
+	hooks  []*route // longest prefix first
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -87,6 +90,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	x := &exchange{handler: h, route: route, w: w, r: r}
+	x.upload.Space = &h.budget.spools
+	defer x.free()
 	if h.requestLog != nil {
 		defer x.log(time.Now())
 	}
@@ -123,14 +128,22 @@ type exchange struct {
 	route    *route
 	w        http.ResponseWriter
 	r        *http.Request
-	body     []byte
+	upload   spool.Spool // the request's body
+	body     []byte      // the same in one piece, from loadBody to unloadBody
 	restored restoredBody
+	step     step
 	mismatch *problem.Problem // how the request differs from the one that has its key
 
 	// For the log.
 	clientKey string
 	outcome   string
 	status    int
+}
+
+// free gives back what the request's body and its last step took of the budget.
+func (x *exchange) free() {
+	x.unloadBody()
+	x.upload.Reset()
 }
 
 func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption) {
@@ -152,6 +165,7 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 		opts = append(opts, onceward.InTx())
 	}
 	opts = append(opts, onceward.Note(x.note()))
+	x.unloadBody() // the claim can wait for a running copy
 	call, err := x.begin(key, digests, opts)
 	switch {
 	case err != nil:
@@ -197,7 +211,14 @@ func (x *exchange) unreadable(err error) problem.Problem {
 }
 
 func (x *exchange) refuse(p problem.Problem) {
+	x.unloadBody() // the write can wait for the client
 	x.outcome, x.status = p.Name(), p.Status
+	switch {
+	case p.Name() == problem.OutcomeUnknown(p.Status, false).Name():
+		MarkInDoubt(x.r.Context())
+	case p.Retryable:
+		markUnstored(x.r.Context(), p.Status)
+	}
 	p.Write(x.w)
 }
 

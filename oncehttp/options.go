@@ -195,19 +195,19 @@ func saysNotDone(status int, h http.Header) bool {
 }
 
 // InTx runs each guarded handler in a transaction of the Guard's SQL store, which
-// it gets from sqlstore.TxFrom. The response is held back in memory, whatever its
+// it gets from sqlstore.TxFrom. The response is held back, whatever its
 // size, and the handler's writes, the key and the response commit together.
 //
 // A 4xx is stored with the writes rolled back. A 5xx, a panic, a timeout or an
-// answer that releases the key rolls back everything, so a retry runs again.
+// answer that releases the key rolls back everything, so a retry runs again. A gRPC
+// or gRPC-Web error counts as the HTTP status that its code stands for.
 func InTx() Option { return option(func(c *config) { c.inTx = true }) }
 
 // KeepCookies stores and replays Set-Cookie, which by default only the first
 // response has.
 func KeepCookies() Option { return option(func(c *config) { c.keepCookies = true }) }
 
-// MaxBody sets the largest guarded request body, which is held in memory. The
-// default is 10 MiB.
+// MaxBody sets the largest guarded request body. The default is 10 MiB.
 func MaxBody(bytes int64) Option { return option(func(c *config) { c.maxBody = bytes }) }
 
 // MaxResponse sets the largest response body that is kept for replay, up to 14
@@ -215,7 +215,9 @@ func MaxBody(bytes int64) Option { return option(func(c *config) { c.maxBody = b
 func MaxResponse(bytes int64) Option { return option(func(c *config) { c.maxResponse = bytes }) }
 
 // MaxMemory sets how much memory all guarded requests together may hold for their
-// bodies and responses. The default is 256 MiB.
+// bodies and responses. The default is 256 MiB. What does not fit waits its turn,
+// or goes to files in [os.TempDir], of up to 32 times this size in all. Past that, a
+// request that has not run gets a retryable 503.
 func MaxMemory(bytes int64) Option { return option(func(c *config) { c.maxMemory = bytes }) }
 
 // Timeout gives the handler's context a deadline. By default it has only one

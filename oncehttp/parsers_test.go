@@ -26,13 +26,15 @@ func FuzzParseKey(f *testing.F) {
 }
 
 func FuzzDecodeResponse(f *testing.F) {
-	f.Add((&response{status: 201, header: []field{{name: "Location", values: []string{"/1"}}}, body: []byte("ok")}).encode())
+	seed, _ := (&response{status: 201, header: []field{{name: "Location", values: []string{"/1"}}}, body: []byte("ok")}).encode()
+	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		first, err := decodeResponse(data)
 		if err != nil {
 			return
 		}
-		if again, err := decodeResponse(first.encode()); err != nil || !reflect.DeepEqual(first, again) {
+		data, _ = first.encode()
+		if again, err := decodeResponse(data); err != nil || !reflect.DeepEqual(first, again) {
 			t.Errorf("%+v came back as %+v, %v", first, again, err)
 		}
 	})

@@ -5,8 +5,9 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
-	"sync/atomic"
 	"time"
+
+	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
 // streamAfter is how much a handler can write, without flushing, before the
@@ -17,13 +18,14 @@ const streamAfter = 32 << 10
 // and starts a stream to the client only if the handler flushes or writes much.
 // Like any ResponseWriter, it is used by one goroutine at a time.
 type recorder struct {
-	client  http.ResponseWriter
-	limit   int64
-	header  http.Header // the handler's, which starts as a copy of the client's
-	mark    atomic.Int32
-	hinted  bool // a 1xx response was sent
-	held    bool // nothing goes to the client before deliver
-	flushed bool // by the handler
+	client   http.ResponseWriter
+	limit    int64
+	header   http.Header // the handler's, which starts as a copy of the client's
+	marks    marks
+	deadline time.Time // the handler's, or zero
+	hinted   bool      // a 1xx response was sent
+	held     bool      // nothing goes to the client before deliver
+	flushed  bool      // by the handler
 	// unframed says that the client speaks HTTP/1.0, where a response of unknown
 	// length looks whole wherever it is cut.
 	unframed bool
@@ -35,13 +37,17 @@ type recorder struct {
 	promised []string
 
 	written int64
-	body    []byte  // nil once written is over the limit, unless held
-	trailer []field // set by seal
-	stream  *stream // nil until it starts
+	body    spool.Spool // once written is over the limit, the stream discards what it has sent
+	noRoom  error       // why the body was kept past the budget, or if held, is not whole
+	trailer []field     // set by seal
+	stream  *stream     // nil until it starts
 }
 
-func newRecorder(client http.ResponseWriter, r *http.Request, limit int64) *recorder {
-	return &recorder{client: client, limit: limit, header: client.Header().Clone(), declared: -1, unframed: !r.ProtoAtLeast(1, 1)}
+func newRecorder(client http.ResponseWriter, r *http.Request, limit int64, space *spool.Space) *recorder {
+	return &recorder{
+		client: client, limit: limit, header: client.Header().Clone(), declared: -1, unframed: !r.ProtoAtLeast(1, 1),
+		marks: marks{outer: marksFrom(r.Context())}, body: spool.Spool{Space: space},
+	}
 }
 
 func (r *recorder) Header() http.Header { return r.header }
@@ -61,7 +67,7 @@ func (r *recorder) WriteHeader(status int) {
 			r.declared = 0
 		} else if length := r.header.Get("Content-Length"); length != "" {
 			if n, err := strconv.ParseUint(length, 10, 63); err == nil {
-				r.declared = int64(n)
+				r.declared, r.body.Expected = int64(n), int64(n)
 			}
 		}
 	}
@@ -98,13 +104,23 @@ func (r *recorder) Write(p []byte) (int, error) {
 	if r.written += int64(len(p)); r.written > streamAfter || r.overflowed() {
 		r.flow()
 	}
-	if r.overflowed() && !r.held {
-		r.body = nil
-	} else {
-		r.body = append(r.body, p...)
-	}
-	if r.stream != nil {
-		r.stream.write(p)
+	switch {
+	case r.held: // a transaction can still be rolled back
+		if r.noRoom == nil {
+			_, r.noRoom = r.body.Write(p)
+		}
+		if r.noRoom != nil {
+			return 0, r.noRoom
+		}
+	case r.overflowed():
+		r.stream.relay(p)
+	default:
+		if err := r.body.Keep(p); err != nil {
+			r.noRoom = err
+		}
+		if r.stream != nil {
+			r.stream.wake()
+		}
 	}
 	return len(p), nil
 }
@@ -121,7 +137,7 @@ func (r *recorder) flow() {
 	looksWhole := r.declared == 0 || (r.declared < 0 && r.unframed)
 	if r.stream == nil && !r.held && (!looksWhole || r.overflowed()) {
 		applyHeader(r.client.Header(), r.changes)
-		r.stream = startStream(r.client, r.status, r.body, r.declared, max(r.limit, streamAfter))
+		r.stream = startStream(r.client, r.status, &r.body, r.declared, r.deadline)
 	}
 }
 
@@ -145,10 +161,28 @@ func (r *recorder) seal() (silent bool) {
 	return silent
 }
 
+// meaning returns the status that the sealed response stands for.
+func (r *recorder) meaning() (int, error) {
+	if r.status != http.StatusOK {
+		return r.status, nil
+	}
+	return rpcStatus(r.header, r.body.Reader())
+}
+
+// passesOnUnstored reports whether the sealed response is a failure that an inner
+// layer of the middleware did not store.
+func (r *recorder) passesOnUnstored() bool {
+	if int(r.marks.unstored.Load()) != r.status {
+		return false
+	}
+	status, _ := r.meaning() // with an error it is zero
+	return status >= 300
+}
+
 // deliver sends what the client has not got yet.
 func (r *recorder) deliver() {
 	if r.stream == nil {
-		(&response{status: r.status, header: r.changes, trailer: r.trailer, body: r.body}).send(r.client)
+		(&response{status: r.status, header: r.changes, trailer: r.trailer, spooled: &r.body}).send(r.client)
 		return
 	}
 	r.stream.finish()

@@ -1,9 +1,9 @@
 package oncehttp
 
 import (
-	"bytes"
 	"compress/gzip"
 	"errors"
+	"hash/crc32"
 	"io"
 	"net/http"
 	"slices"
@@ -12,19 +12,65 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
 const replayedHeader = "Idempotent-Replayed"
 
 func (x *exchange) replay(call *onceward.Call) {
-	var stored *response
+	x.free()
 	data, err := call.Result()
-	if err == nil {
-		stored, err = decodeResponse(data)
-	}
-	switch {
+	size := int64(len(data))
+	switch memory := x.budget.spools.Memory; {
 	case errors.Is(err, onceward.ErrResultNotKept):
 		x.refuse(problem.ResponseNotKept(0))
+	case err != nil:
+		x.refuse(x.unreadable(err))
+	case size <= spool.Allowance:
+		x.sendStored(decodeResponse(data))
+	case memory.TryTake(size):
+		defer memory.Give(size)
+		x.sendStored(decodeResponse(data))
+	default:
+		x.replayInTurn(call.Name(), call.Key(), size, crc32.ChecksumIEEE(data))
+	}
+}
+
+var errResultChanged = errors.New("the stored response changed while its replay waited for room")
+
+// replayInTurn replays a result that there was no memory for. Its size was not
+// known until it had been read, so it has been let go, and is read again once
+// there is room to move it to a spool.
+func (x *exchange) replayInTurn(name, key string, size int64, checksum uint32) {
+	if err := x.beginArrivalStep(size, copiesToReplay); err != nil {
+		x.refuseOverloaded(err)
+		return
+	}
+	entry, err := x.guard.Get(x.r.Context(), name, key)
+	if err == nil && (int64(len(entry.Result)) != size || crc32.ChecksumIEEE(entry.Result) != checksum) {
+		err = errResultChanged
+	}
+	if err != nil {
+		x.refuseOverloaded(err)
+		return
+	}
+	stored, err := decodeResponse(entry.Result)
+	if err == nil {
+		stored.spooled = &spool.Spool{Space: &x.budget.spools}
+		defer stored.spooled.Reset()
+		if _, err := stored.spooled.Write(stored.body); err != nil {
+			x.refuseOverloaded(err)
+			return
+		}
+		stored.body = nil
+	}
+	x.endStep()
+	x.sendStored(stored, err)
+}
+
+// sendStored takes what decodeResponse returns.
+func (x *exchange) sendStored(stored *response, err error) {
+	switch {
 	case err != nil:
 		x.refuse(x.unreadable(err))
 	case stored.dropped:
@@ -45,13 +91,28 @@ const unbuffered = 2 << 10
 
 func (r *response) send(w http.ResponseWriter) {
 	r.sendHeader(w)
+	body, inMemory := r.body, true
+	if r.spooled != nil {
+		body, inMemory = r.spooled.InMemory()
+	}
 	// A client that has gone cannot be told.
-	if len(r.body) > unbuffered {
-		_, _ = patientWriter{w}.Write(r.body)
-	} else if len(r.body) > 0 {
-		_, _ = w.Write(r.body)
+	switch {
+	case !inMemory:
+		sendAll(w, r.spooled.Reader())
+	case len(body) > unbuffered:
+		_, _ = patientWriter{w}.Write(body)
+	case len(body) > 0:
+		_, _ = w.Write(body)
 	}
 	setTrailers(w.Header(), r.trailer)
+}
+
+// sendAll breaks off a response whose body fails, so that it cannot look whole.
+func sendAll(w http.ResponseWriter, body io.Reader) {
+	if _, err := io.Copy(patientWriter{w}, body); err != nil {
+		cutOff(w)
+		panic(http.ErrAbortHandler)
+	}
 }
 
 func (r *response) sendHeader(w http.ResponseWriter) {
@@ -74,7 +135,7 @@ func (r *response) gzipped() bool {
 }
 
 func (r *response) sendUnzipped(w http.ResponseWriter) {
-	plain, err := gzip.NewReader(bytes.NewReader(r.body))
+	plain, err := gzip.NewReader(r.bodyReader())
 	if err != nil {
 		r.send(w) // it never was gzip, so send what the first caller got
 		return
@@ -83,10 +144,7 @@ func (r *response) sendUnzipped(w http.ResponseWriter) {
 		return slices.Contains(ofEncodedBytes, http.CanonicalHeaderKey(f.name))
 	})
 	r.sendHeader(w)
-	if _, err := io.Copy(patientWriter{w}, plain); err != nil {
-		cutOff(w)
-		panic(http.ErrAbortHandler)
-	}
+	sendAll(w, plain)
 	setTrailers(w.Header(), r.trailer)
 }
 

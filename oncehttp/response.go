@@ -11,13 +11,16 @@ package oncehttp
 //	fields: a count, then for each: name, added (0 or 1), a count, the values
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/wire"
+	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
 const responseFormat = 1
@@ -28,15 +31,26 @@ type response struct {
 	replayed        bool // not stored
 	header, trailer []field
 	body            []byte
+	spooled         *spool.Spool // the body, in place of the above, if not nil
 }
 
-func (r *response) encode() []byte {
-	b := append(make([]byte, 0, 16+48*len(r.header)+len(r.body)), responseFormat)
+func (r *response) encode() ([]byte, error) {
+	b := append(make([]byte, 0, 16+48*len(r.header)), responseFormat)
 	b = wire.AppendInt(b, r.status)
 	b = appendFlag(b, r.dropped)
 	b = appendFields(b, r.header)
 	b = appendFields(b, r.trailer)
-	return append(b, r.body...)
+	if r.spooled != nil {
+		return r.spooled.AppendTo(b)
+	}
+	return append(b, r.body...), nil
+}
+
+func (r *response) bodyReader() io.Reader {
+	if r.spooled != nil {
+		return r.spooled.Reader()
+	}
+	return bytes.NewReader(r.body)
 }
 
 func appendFlag(b []byte, flag bool) []byte {
@@ -109,7 +123,8 @@ func Happened(status int, header http.Header, body []byte) (onceward.Verdict, er
 	}
 	canonical.Del("Content-Length")
 	r := response{status: status, header: replayable(diffHeader(nil, canonical, false), true), body: body}
-	return onceward.Happened(onceward.Encoded(r.encode())), nil
+	result, err := r.encode()
+	return onceward.Happened(onceward.Encoded(result)), err
 }
 
 // A Response is what retries of a request get.

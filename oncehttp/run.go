@@ -2,11 +2,18 @@ package oncehttp
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/internal/unanswered"
+)
+
+var (
+	errOverdrawn = errors.New("responses that could not go to a temporary file have filled the memory")
+	errReleasing = errors.New("the answer says that nothing was done")
 )
 
 // run calls the handler under the claim, ends the claim, and only then lets the
@@ -24,9 +31,21 @@ func (x *exchange) run(call *onceward.Call) {
 		x.refuse(problem.StoreUnavailable)
 		return
 	}
-	rec := newRecorder(x.w, x.r, x.maxResponse)
+	if x.budget.spools.Memory.Overdrawn() {
+		call.Release()
+		x.refuseOverloaded(errOverdrawn)
+		return
+	}
+	rec := newRecorder(x.w, x.r, x.maxResponse, &x.budget.spools)
+	defer rec.body.Reset()
 	rec.held = x.inTx
-	r := x.request(context.WithValue(ctx, markKey{}, &rec.mark))
+	rec.deadline, _ = ctx.Deadline()
+	defer func() { // a function given as an option can panic while the stream runs
+		if rec.stream != nil && !rec.stream.ended() {
+			rec.abort()
+		}
+	}()
+	r := x.request(context.WithValue(ctx, markKey{}, &rec.marks))
 	narrowEncodings(r)
 
 	returned := false
@@ -43,14 +62,20 @@ func (x *exchange) run(call *onceward.Call) {
 			return
 		}
 		call.Doubt("the handler panicked")
+		if x.inTx {
+			markUnstored(x.r.Context(), http.StatusInternalServerError)
+		} else {
+			MarkInDoubt(x.r.Context()) // recovery may lie between this layer and an outer one
+		}
 		x.outcome, x.status = "panicked", http.StatusInternalServerError
 		rec.abort()
 		if p != nil {
 			panic(p)
 		}
 	}()
-	x.next.ServeHTTP(rec, r)
+	sendingOnce(x.next).ServeHTTP(rec, r)
 	returned = true
+	x.free()
 	x.finish(ctx, call, rec)
 }
 
@@ -67,18 +92,22 @@ func (x *exchange) deadline() (deadline time.Time, ok bool) {
 
 func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorder) {
 	silent := rec.seal()
-	status, mark := rec.status, rec.mark.Load()
+	status, mark := rec.status, rec.marks.mark.Load()
+	if x.inTx {
+		var ok bool
+		if status, ok = x.statusInTx(ctx, call, rec); !ok {
+			return
+		}
+	}
 	// A handler that stops because its context ended leaves no answer, an error, or
 	// a stream that only looks whole.
 	interrupted := ctx.Err() != nil && (silent || status >= 400 || (rec.flushed && rec.declared < 0))
 
 	switch {
 	case mark == markedNotDone, x.inTx && status >= 500:
-		call.Release()
-		x.outcome = string(onceward.KindReleased)
+		x.releaseKey(call, rec)
 	case mark == markedInDoubt && !silent && !x.inTx:
-		call.Doubt("the response was marked as in doubt")
-		x.outcome = string(onceward.KindInDoubt)
+		x.leaveInDoubt(call, "the response was marked as in doubt")
 	case mark == markedInDoubt:
 		x.doubt(ctx, call, rec, "it was sent on, and no answer came")
 		return
@@ -88,30 +117,90 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 	case rec.written < rec.declared:
 		x.doubt(ctx, call, rec, "the response was shorter than its Content-Length")
 		return
-	case x.route.source != nil && status/100 != 2, x.route.source == nil && x.release(status, rec.header):
-		call.Release()
-		x.outcome = string(onceward.KindReleased)
-	default:
-		if err := x.complete(ctx, call, rec); err != nil {
-			x.guard.Logger().WarnContext(ctx, "oncehttp: the transaction failed", "error", err)
-			x.refuse(problem.NotCommitted)
+	case !x.invitesRetry(status, rec):
+		if err := x.complete(ctx, call, rec, status); err != nil {
+			x.refuseNotCommitted(ctx, err)
 			return
 		}
 		x.outcome = string(onceward.KindRan)
+	case !x.inTx && unanswered.Noted(ctx) && onceward.Classify(call.Context(), errReleasing) == onceward.StateInDoubt:
+		x.leaveInDoubt(call, "the handler sent a request whose outcome is unknown")
+	default:
+		x.releaseKey(call, rec)
 	}
-	x.status = status
+	if rec.noRoom != nil {
+		x.guard.Logger().WarnContext(ctx, "oncehttp: a response was held past the memory limit", "error", rec.noRoom)
+	}
+	x.status = rec.status
 	rec.deliver()
 }
 
+// statusInTx returns the status that decides whether to commit. If there is none,
+// it rolls back and answers.
+func (x *exchange) statusInTx(ctx context.Context, call *onceward.Call, rec *recorder) (status int, ok bool) {
+	if rec.noRoom != nil {
+		call.Release()
+		x.refuseOverloaded(rec.noRoom)
+		return 0, false
+	}
+	status, err := rec.meaning()
+	if err != nil {
+		call.Release()
+		x.refuseNotCommitted(ctx, err)
+	}
+	return status, err == nil
+}
+
+// invitesRetry reports whether the answer says that the request can run again.
+func (x *exchange) invitesRetry(status int, rec *recorder) bool {
+	switch {
+	case rec.passesOnUnstored():
+		return true
+	case x.route.source != nil:
+		return status/100 != 2
+	default:
+		return x.release(status, rec.header)
+	}
+}
+
+func (x *exchange) releaseKey(call *onceward.Call, rec *recorder) {
+	call.Release()
+	x.outcome = string(onceward.KindReleased)
+	markUnstored(x.r.Context(), rec.status)
+}
+
 // complete fails only in a transaction.
-func (x *exchange) complete(ctx context.Context, call *onceward.Call, rec *recorder) error {
-	if x.inTx && rec.status >= 400 {
+func (x *exchange) complete(ctx context.Context, call *onceward.Call, rec *recorder, status int) error {
+	if x.inTx && status >= 400 {
 		if err := call.Tx().Undo(ctx); err != nil {
 			call.Release()
 			return err
 		}
 	}
-	return call.Complete(x.toStore(rec).encode())
+	stored := x.toStore(rec)
+	if stored.spooled != nil {
+		// The work is done, so this wait has no limit. The lease is renewed meanwhile.
+		_ = x.beginStep(context.Background(), x.budget.storing, rec.written, copiesToStore)
+		defer x.endStep()
+	}
+	result, err := stored.encode()
+	if err != nil {
+		x.guard.Logger().ErrorContext(ctx, "oncehttp: a response is not kept, as its temporary file cannot be read", "error", err)
+		result, _ = (&response{status: rec.status, dropped: true}).encode() // it has no file to read
+	}
+	return call.Complete(result)
+}
+
+func (x *exchange) refuseNotCommitted(ctx context.Context, cause error) {
+	x.guard.Logger().WarnContext(ctx, "oncehttp: the transaction failed", "error", cause)
+	x.refuse(problem.NotCommitted)
+}
+
+// leaveInDoubt leaves the key in doubt, in outer layers too.
+func (x *exchange) leaveInDoubt(call *onceward.Call, reason string) {
+	call.Doubt(reason)
+	x.outcome = string(onceward.KindInDoubt)
+	MarkInDoubt(x.r.Context())
 }
 
 // doubt ends a call that has no whole answer. The client gets a problem, or a
@@ -126,8 +215,8 @@ func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder
 	if ctx.Err() == context.DeadlineExceeded {
 		status, reason = http.StatusGatewayTimeout, "the request timed out"
 	}
-	call.Doubt(reason)
-	x.outcome, x.status = string(onceward.KindInDoubt), status
+	x.leaveInDoubt(call, reason)
+	x.status = status
 	if rec.abort() {
 		x.status = rec.status
 		panic(http.ErrAbortHandler)
@@ -142,6 +231,6 @@ func (x *exchange) toStore(rec *recorder) *response {
 	case rec.overflowed():
 		return &response{status: rec.status, dropped: true}
 	default:
-		return &response{status: rec.status, header: replayable(rec.changes, x.keepCookies), trailer: rec.trailer, body: rec.body}
+		return &response{status: rec.status, header: replayable(rec.changes, x.keepCookies), trailer: rec.trailer, spooled: &rec.body}
 	}
 }

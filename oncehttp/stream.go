@@ -1,10 +1,13 @@
 package oncehttp
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
 const (
@@ -15,52 +18,95 @@ const (
 )
 
 // A stream sends a response to the client as it is written, on a goroutine of
-// its own, so that a slow client does not hold up the handler. Only a client
-// that is more than window bytes behind does.
+// its own, so that a slow client does not hold up the handler. Only one that is
+// further behind than a spool has room for does.
 //
 // The client cannot see the end before finish. A response of unknown length ends
 // when ServeHTTP returns, and of one with a length, the last byte is held back.
 type stream struct {
 	client http.ResponseWriter
-	window int64
-	done   chan struct{} // closed when the goroutine has left the client alone
+	body   *spool.Spool
+	// patience is when the handler stops waiting for the client, or zero for never.
+	patience time.Time
+	done     chan struct{} // closed when the goroutine has left the client alone
+	part     []byte        // the goroutine's buffer
 
 	mu       sync.Mutex
 	changed  sync.Cond
-	queue    []byte // under mu
-	owed     int64  // bytes of Content-Length not yet taken from the queue, or below zero; under mu
-	finished bool   // under mu
-	dropped  bool   // the client is gone, or the response was aborted; under mu
+	taken    int64 // bytes of body; under mu
+	owed     int64 // bytes of Content-Length not yet taken, or below zero; under mu
+	finished bool  // under mu
+	dropped  bool  // nothing more goes to the client; under mu
+	failure  any   // what finish panics with, if the client is dropped and may not know; under mu
 }
 
-func startStream(client http.ResponseWriter, status int, body []byte, length, window int64) *stream {
-	s := &stream{client: client, window: window, done: make(chan struct{}), queue: slices.Clip(body), owed: length}
+// startStream takes the handler's deadline, or zero.
+func startStream(client http.ResponseWriter, status int, body *spool.Spool, length int64, deadline time.Time) *stream {
+	s := &stream{client: client, body: body, done: make(chan struct{}), owed: length}
+	if !deadline.IsZero() {
+		s.patience = deadline.Add(-time.Until(deadline) / 4)
+	}
 	s.changed.L = &s.mu
 	client.WriteHeader(status)
 	go s.pump()
 	return s
 }
 
-func (s *stream) write(p []byte) {
+// wake says that the body has grown.
+func (s *stream) wake() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for part := range slices.Chunk(p, chunk) {
-		for int64(len(s.queue)) > s.window && !s.dropped {
-			s.changed.Wait()
+	s.changed.Broadcast()
+}
+
+// relay adds to a body that is too large to store, and so is kept only until sent.
+func (s *stream) relay(p []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for part := range slices.Chunk(p, spool.Allowance) {
+		for !s.offer(part) {
+			s.awaitClient()
 		}
-		if s.dropped {
+		s.changed.Broadcast()
+	}
+}
+
+// offer reports false if there is no room for part. An empty spool always has it.
+func (s *stream) offer(part []byte) bool {
+	if s.dropped || s.taken == s.body.Len() {
+		s.body.Reset()
+		s.taken = 0
+	}
+	if s.dropped {
+		return true
+	}
+	if s.body.Len() > s.body.Space.Disk.Size()/8 { // one client may not use up everyone's disk
+		return false
+	}
+	_, err := s.body.Write(part)
+	return err == nil
+}
+
+// awaitClient waits until the client has caught up. It gives up on the client
+// while the handler still has time to finish, which keeps the key out of doubt.
+func (s *stream) awaitClient() {
+	if !s.patience.IsZero() {
+		defer time.AfterFunc(time.Until(s.patience), s.wake).Stop()
+	}
+	for !s.dropped && s.taken < s.body.Len() {
+		if !s.patience.IsZero() && !time.Now().Before(s.patience) {
+			s.dropped, s.failure = true, http.ErrAbortHandler
 			return
 		}
-		s.queue = append(s.queue, part...)
-		s.changed.Broadcast()
+		s.changed.Wait()
 	}
 }
 
 func (s *stream) pump() {
 	defer close(s.done)
+	defer func() { s.drop(recover()) }() // the client's writer is the user's code
 	for part, more := s.take(false); more; part, more = s.take(true) {
 		if writeChunk(s.client, part, true) != nil {
-			s.set(&s.dropped)
 			return
 		}
 	}
@@ -71,14 +117,19 @@ func (s *stream) take(wait bool) (part []byte, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.dropped {
-		n := min(len(s.queue), chunk)
-		if n > 0 && int64(n) == s.owed && !s.finished {
+		n := min(s.body.Len()-s.taken, chunk)
+		if n > 0 && n == s.owed && !s.finished {
 			n--
 		}
 		if n > 0 || !wait {
-			part, s.queue, s.owed = s.queue[:n], s.queue[n:], s.owed-int64(n)
+			s.part = slices.Grow(s.part[:0], int(n))[:n]
+			if _, err := s.body.ReadAt(s.part, s.taken); err != nil {
+				s.failure = fmt.Errorf("oncehttp: reading a response from its temporary file: %w", err)
+				break
+			}
+			s.taken, s.owed = s.taken+n, s.owed-n
 			s.changed.Broadcast()
-			return part, true
+			return s.part, true
 		}
 		if s.finished {
 			break
@@ -88,29 +139,59 @@ func (s *stream) take(wait bool) (part []byte, more bool) {
 	return nil, false
 }
 
-func (s *stream) set(flag *bool) {
+func (s *stream) drop(failure any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	*flag = true
+	s.dropped = true
+	if failure != nil {
+		s.failure = failure
+	}
 	s.changed.Broadcast()
 }
 
-// finish sends the rest.
+// finish sends the rest. A panic of the client's writer comes out here, on the
+// request's own goroutine, where the server or recovery middleware expects it.
 func (s *stream) finish() {
-	s.set(&s.finished)
+	s.mu.Lock()
+	s.finished = true
+	s.changed.Broadcast()
+	s.mu.Unlock()
 	<-s.done
+	if s.failure != nil {
+		cutOff(s.client)
+		panic(s.failure)
+	}
+}
+
+// ended reports whether the goroutine has left the client alone.
+func (s *stream) ended() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // abort leaves the connection unable to write, so that recovery middleware
 // cannot end the response as if it were whole.
 func (s *stream) abort() {
-	s.set(&s.dropped)
+	s.drop(nil)
 	cutOff(s.client)
 	<-s.done
 }
 
+// A writer need not have deadlines or flushing, and some say so with a panic, as
+// Echo's does. So these two ignore both an error and a panic.
+
 func cutOff(client http.ResponseWriter) {
-	_ = http.NewResponseController(client).SetWriteDeadline(time.Unix(1, 0)) // not every writer has deadlines
+	defer func() { _ = recover() }()
+	_ = http.NewResponseController(client).SetWriteDeadline(time.Unix(1, 0))
+}
+
+func tryFlush(client http.ResponseWriter) {
+	defer func() { _ = recover() }()
+	_ = http.NewResponseController(client).Flush() // a broken connection fails the next write
 }
 
 // writeChunk gives up on a client that has stopped reading. It uses a timer, not
@@ -118,8 +199,8 @@ func cutOff(client http.ResponseWriter) {
 func writeChunk(client http.ResponseWriter, p []byte, flush bool) error {
 	fired := make(chan struct{})
 	stalled := time.AfterFunc(stallTimeout, func() {
+		defer close(fired)
 		cutOff(client)
-		close(fired)
 	})
 	defer func() {
 		if !stalled.Stop() {
@@ -128,7 +209,7 @@ func writeChunk(client http.ResponseWriter, p []byte, flush bool) error {
 	}()
 	_, err := client.Write(p)
 	if err == nil && flush {
-		_ = http.NewResponseController(client).Flush() // a broken connection fails the next write
+		tryFlush(client)
 	}
 	return err
 }

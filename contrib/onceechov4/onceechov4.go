@@ -19,9 +19,9 @@ type contextKey struct{}
 //
 // A guarded handler's error goes to Echo's HTTPErrorHandler at once, so that its
 // response is stored; outer middleware sees the status, and no error. An error
-// that is or wraps [onceward.NotDone] releases the key, and [onceward.InDoubt] or
-// a timeout leaves it in doubt. Echo reads a status only from an outermost
-// HTTPError, so give such a mark to its SetInternal.
+// that is or wraps [onceward.NotDone] releases the key, and one that may hide an
+// effect, as [onceward.Classify] says, leaves it in doubt. Echo reads a status only
+// from an outermost HTTPError, so give such a mark to its SetInternal.
 func Middleware(g *onceward.Guard, opts ...oncehttp.Option) (echo.MiddlewareFunc, error) {
 	guard, err := oncehttp.Middleware(g, opts...)
 	if err != nil {
@@ -62,19 +62,23 @@ func runGuarded(c echo.Context, next echo.HandlerFunc, w http.ResponseWriter, r 
 	c.SetResponse(response)
 	c.SetRequest(r)
 	if err := next(c); err != nil {
-		mark(r.Context(), err)
 		c.Error(err)
+		mark(r.Context(), err, response.Status)
 	}
 }
 
 // mark passes on what err says about the request's effect. An error that says
 // nothing leaves the response to be stored like any other.
-func mark(ctx context.Context, err error) {
+func mark(ctx context.Context, err error, status int) {
+	judged := err
+	if status/100 == 4 { // input that ends early is then the client's, as when it fails to bind
+		judged = onceward.Permanent(err)
+	}
 	// Under a context that has ended, only NotDone still means no effect.
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	switch {
-	case onceward.Classify(ctx, err) == onceward.StateInDoubt:
+	case onceward.Classify(ctx, judged) == onceward.StateInDoubt:
 		oncehttp.MarkInDoubt(ctx)
 	case onceward.Classify(ended, err) == onceward.StateAbsent:
 		oncehttp.MarkNotDone(ctx)

@@ -19,9 +19,9 @@ type contextKey struct{}
 // or a refusal aborts the chain. Use it after recovery and authentication, and
 // before any middleware that renders c.Errors, so that what that writes is stored.
 //
-// Errors given to c.Error count: [onceward.NotDone] releases the key, and
-// [onceward.InDoubt] or a timeout leaves it in doubt. So does an error with no
-// response, which would otherwise be replayed as an empty 200.
+// Errors given to c.Error count: [onceward.NotDone] releases the key, and one that
+// may hide an effect, as [onceward.Classify] says, leaves it in doubt. So does an
+// error with no response, which would otherwise be replayed as an empty 200.
 func Middleware(g *onceward.Guard, opts ...oncehttp.Option) (gin.HandlerFunc, error) {
 	guard, err := oncehttp.Middleware(g, opts...)
 	if err != nil {
@@ -74,10 +74,17 @@ func runGuarded(c *gin.Context, w http.ResponseWriter, r *http.Request) {
 	case err == nil:
 	case isNotDone(err):
 		oncehttp.MarkNotDone(r.Context())
-	case !answered, onceward.Classify(r.Context(), err) == onceward.StateInDoubt:
+	case !answered, hidesEffect(r.Context(), err, out.status):
 		oncehttp.MarkInDoubt(r.Context())
 	}
 	out.WriteHeaderNow()
+}
+
+func hidesEffect(ctx context.Context, err error, status int) bool {
+	if status/100 == 4 { // input that ends early is then the client's, as when it fails to bind
+		err = onceward.Permanent(err)
+	}
+	return onceward.Classify(ctx, err) == onceward.StateInDoubt
 }
 
 // isNotDone tells [onceward.NotDone] from a plain error: only the mark still

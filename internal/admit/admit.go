@@ -13,7 +13,9 @@ import (
 type Request struct {
 	// Name and Key are those of the call, and ClientKey the key as it was sent.
 	Name, Key, ClientKey string
-	Fingerprint, Body    []byte
+	Fingerprint          []byte
+	// Body waits for the memory to hold the body, which the Gate must not keep.
+	Body func() ([]byte, error)
 	// Differs returns nil if a stored fingerprint, of any format, is this request's,
 	// and otherwise the answer to give.
 	Differs func(stored []byte) *problem.Problem

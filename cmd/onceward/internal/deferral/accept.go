@@ -96,13 +96,17 @@ func (q *Queue) await(c Call, fingerprint []byte) *ticket {
 
 func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 	q, r, c := a.queue, a.from, Call{a.Name, a.Key}
+	body, err := a.Body()
+	if err != nil {
+		return refuse(w, problem.Overloaded)
+	}
 	if t := q.await(c, a.Fingerprint); t != nil {
 		return answerPending(w, r, a.Request, t)
 	}
 	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
-	stored := request{c, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, a.Body}
+	stored := request{c, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body}
 	id := a.ClientKey + "~" + strings.ToLower(rand.Text()[:10]) // a key can come again after its event has failed
-	_, err := q.journal.Post(context.WithoutCancel(r.Context()), stored.encode(id, q.Keys), journal.ID(id), journal.NoWait())
+	_, err = q.journal.Post(context.WithoutCancel(r.Context()), stored.encode(id, q.Keys), journal.ID(id), journal.NoWait())
 
 	q.mu.Lock()
 	t := q.pending[c]

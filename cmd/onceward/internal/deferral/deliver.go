@@ -141,6 +141,9 @@ func (d *delivery) run(r *http.Request) {
 
 // judge returns nil if the request is done, and a permanent error if it needs a person.
 func (d *delivery) judge() error {
+	if !d.admitted && d.header.Get(problem.Header) == problem.Overloaded.Name() {
+		return errors.New("the proxy had no room for it")
+	}
 	if !d.admitted {
 		return onceward.Permanent(errSettings)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/internal/unanswered"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -120,6 +121,10 @@ func (f *forwarder) answered(res *http.Response) error {
 func (f *forwarder) failed(w http.ResponseWriter, r *http.Request, err error) {
 	ctx := r.Context()
 	guarded, sent := isGuarded(ctx), tripOf(ctx).sent.Load()
+	// A safe request may have been sent before the try that this error is about.
+	if !isSafe(r.Method) && unanswered.NeverSent(err) {
+		sent = false
+	}
 	if guarded || ctx.Err() == nil { // otherwise the client has merely left
 		// What net/http quotes in an error is bytes from the wire.
 		cause, _, _ := strings.Cut(err.Error(), ` "`)
