@@ -8,14 +8,33 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/unanswered"
 )
 
-// repeat sends a request that has its key, until its answer is final.
-func (t *Transport) repeat(req *http.Request) (*http.Response, error) {
+// deliver sends a request that has its key. The last attempt alone can hide what an
+// earlier one did, so it tells the caller's own call if the outcome is unknown.
+func (t *Transport) deliver(req *http.Request) (*http.Response, error) {
+	res, unknown, err := t.repeat(req)
+	if !unknown {
+		return res, err
+	}
+	unanswered.Note(req.Context())
+	if unanswered.NeverSent(err) && req.Context().Err() == nil {
+		//nolint:errorlint // whoever found a refused connection in the chain would take it that nothing ran
+		err = fmt.Errorf("oncehttp: the request was sent and may have run, and sending it again failed: %v", err)
+	}
+	return res, err
+}
+
+// repeat sends a request until its answer is final. unknown reports that an attempt
+// may have run, and that no later one brought the result.
+func (t *Transport) repeat(req *http.Request) (_ *http.Response, unknown bool, _ error) {
 	ctx, attempts := req.Context(), cmp.Or(t.MaxAttempts, 6)
 	if req.GetBody == nil && req.Body != nil && req.Body != http.NoBody {
 		attempts = 1
@@ -23,22 +42,23 @@ func (t *Transport) repeat(req *http.Request) (*http.Response, error) {
 	delays := backoff.Policy{First: cmp.Or(t.FirstDelay, 500*time.Millisecond), Cap: cmp.Or(t.MaxDelay, 10*time.Second)}
 	for sent := 1; ; sent++ {
 		res, v, err := t.attempt(req)
+		unknown = (unknown || v.mayHaveRun) && !v.definite
 		step := delays.Delay(sent)
 		delay := max(step, v.after+step/2) // so clients that were told one time do not all come then
 		deadline, limited := ctx.Deadline()
 		if !v.retry || sent >= attempts || ctx.Err() != nil ||
 			v.after > cmp.Or(t.MaxRetryAfter, time.Minute) || (limited && time.Until(deadline) <= delay) {
-			return res, err
+			return res, unknown, err
 		}
 		if res != nil {
 			_ = res.Body.Close() // what was left unread costs only its connection
 		}
 		if !backoff.Sleep(ctx, delay) {
-			return nil, context.Cause(ctx)
+			return nil, unknown, context.Cause(ctx)
 		}
 		if req = req.Clone(ctx); req.GetBody != nil {
 			if req.Body, err = req.GetBody(); err != nil {
-				return nil, fmt.Errorf("oncehttp: the body cannot be sent again: %w", err)
+				return nil, unknown, fmt.Errorf("oncehttp: the body cannot be sent again: %w", err)
 			}
 		}
 	}
@@ -55,7 +75,7 @@ func (t *Transport) attempt(req *http.Request) (*http.Response, verdict, error) 
 	res, v, err := t.send(req.WithContext(ctx))
 	if inTime := timer.Stop(); !inTime && err == nil { // its body can no longer be read
 		_ = res.Body.Close()
-		return nil, verdict{retry: true}, errAttemptTimeout
+		return nil, verdict{retry: true, mayHaveRun: true}, errAttemptTimeout
 	}
 	if err != nil {
 		cancel(nil)
@@ -77,14 +97,22 @@ func (b cancellingBody) Close() error {
 }
 
 func (t *Transport) send(req *http.Request) (*http.Response, verdict, error) {
+	// When a reused connection fails, net/http sends the request again and reports only that.
+	var written, resent atomic.Bool
+	req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+		WroteHeaders: func() { written.Store(true) },
+		GetConn:      func(string) { resent.Store(written.Load()) },
+	}))
 	res, err := t.base().RoundTrip(req)
 	if err != nil {
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 		malformed := req.URL.Host == "" || strings.HasPrefix(err.Error(), "net/http: invalid") // it has no type
-		return nil, verdict{retry: !untrusted && !malformed}, err
+		return nil, verdict{retry: !untrusted && !malformed, mayHaveRun: resent.Load() || !unanswered.NeverSent(err)}, err
 	}
 	if res.Request == nil {
 		res.Request = req
 	}
-	return res, judgeResponse(res), nil
+	v := judgeResponse(res)
+	v.mayHaveRun = v.mayHaveRun || resent.Load()
+	return res, v, nil
 }

@@ -25,25 +25,41 @@ const maxProblem = 64 << 10
 type verdict struct {
 	retry bool
 	after time.Duration // the wait that the server asked for
+
+	mayHaveRun bool // this attempt or an earlier one may have taken effect, and its result is unknown
+	definite   bool // this is the request's result, whatever became of earlier attempts
 }
 
 func judgeResponse(res *http.Response) verdict {
 	status, h := res.StatusCode, res.Header
 	if status < 400 || strings.EqualFold(h.Get(replayedHeader), "true") {
-		return verdict{}
+		unknown := hidesOutcome(res)
+		return verdict{mayHaveRun: unknown, definite: !unknown && status/100 != 3}
 	}
 	details, told := peekProblem(res), strings.ToLower(h.Get("Stripe-Should-Retry"))
-	retry := false
-	switch {
-	case details["retryable"] == false || told == "false":
-	case details["retryable"] == true || told == "true":
-		retry = true
-	case status == http.StatusConflict:
-		retry = details["type"] == problem.InProgress.Type || h["Retry-After"] != nil
+	inProgress := status == http.StatusConflict && (details["type"] == problem.InProgress.Type || h["Retry-After"] != nil)
+	passing := inProgress || status >= 500 ||
+		status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
+	forbidden, invited := details["retryable"] == false || told == "false", details["retryable"] == true || told == "true"
+
+	v := verdict{retry: !forbidden && (passing || invited), after: retryAfter(h), mayHaveRun: inProgress || hidesOutcome(res)}
+	// Credentials are checked before the key, so their refusal says nothing of an earlier attempt.
+	v.definite = !v.retry && !passing && !v.mayHaveRun && status != http.StatusUnauthorized && status != http.StatusForbidden
+	return v
+}
+
+// hidesOutcome reports whether res stands in for the result of a request that ran, may have run, or will run.
+func hidesOutcome(res *http.Response) bool {
+	switch res.Header.Get(problem.Header) {
+	case "": // a gateway, or the proxy's 202
+		return res.StatusCode == http.StatusBadGateway || res.StatusCode == http.StatusGatewayTimeout ||
+			res.Header.Get(problem.DeferredHeader) != ""
+	case problem.OutcomeUnknown(0, false).Name(), problem.ResponseNotKept(0).Name(), problem.InProgress.Name(),
+		problem.NotCommitted.Name(), problem.KeyReused.Name(), problem.CallerChanged.Name():
+		return true
 	default:
-		retry = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
+		return false
 	}
-	return verdict{retry, retryAfter(h)}
 }
 
 // peekProblem reads the start of a problem, and leaves all of it for the caller.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/onceward/onceward/internal/unanswered"
 )
 
 // A Transport is an [http.RoundTripper] that gives each POST and PATCH a random
@@ -19,6 +21,9 @@ import (
 //
 // Retrying is safe only against a server that honours keys. A body with no
 // [http.Request.GetBody] is sent once.
+//
+// If a request is sent with the context of a call's work, and may have run without
+// its result coming back, then an error from that work leaves the call in doubt.
 type Transport struct {
 	// Base sends each attempt. The default is [http.DefaultTransport].
 	Base http.RoundTripper
@@ -49,13 +54,24 @@ type (
 )
 
 // WithKey has a [Transport] use this key for the POST or PATCH that is sent with
-// the context. Each request needs its own. A header on the request wins.
+// the context. Each request needs its own. A header on the request wins. In the work
+// of a call, [onceward.Call.ProviderKey] gives keys that a second run would send too.
 func WithKey(ctx context.Context, key string) context.Context {
 	return context.WithValue(ctx, keyKey{}, key)
 }
 
 // RoundTrip implements [http.RoundTripper]. The response's Request has the key.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	res, err := t.hop(req)
+	// A POST that is redirected to a GET has run, and the GET was to bring its result.
+	if req.Method != firstHop(req).Method && (err != nil || res.StatusCode >= http.StatusBadRequest) {
+		unanswered.Note(req.Context())
+	}
+	return res, err
+}
+
+// hop sends one request of a chain of redirects, with a key if it is to have one.
+func (t *Transport) hop(req *http.Request) (*http.Response, error) {
 	header := http.CanonicalHeaderKey(cmp.Or(t.Header, defaultHeader))
 	own, first := keyIn(req.Header, header), firstHop(req)
 	foreign := req != first && !t.follows(first.URL, req.URL)
@@ -82,11 +98,19 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		if req.Body != nil {
 			_ = req.Body.Close() // it was never read
 		}
-		return nil, err
+		return nil, unsentError{err}
 	}
 	req.Header.Set(header, key)
-	return t.repeat(req.WithContext(context.WithValue(req.Context(), attemptKey{}, key)))
+	return t.deliver(req.WithContext(context.WithValue(req.Context(), attemptKey{}, key)))
 }
+
+// An unsentError is a refusal to send, which must not put the caller's own call in doubt.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
+// SafeToRetry is the sign that [unanswered.NeverSent] looks for.
+func (unsentError) SafeToRetry() bool { return true }
 
 func (t *Transport) check(key string) error {
 	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {

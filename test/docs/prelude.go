@@ -20,6 +20,7 @@ import (
 	_ "time"
 
 	_ "github.com/colinmarc/hdfs/v2"
+	_ "github.com/hashicorp/go-retryablehttp"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/nats-io/nats.go/jetstream"
 	amqp "github.com/rabbitmq/amqp091-go"
