@@ -3,7 +3,7 @@ import { type Options, settle } from './options.js';
 import type { Outgoing } from './reuse.js';
 import { givenUp, judge, judgeError, type Verdict } from './rule.js';
 
-/** An axios 1.x instance, as far as this package needs to know it. */
+/** An instance of axios 1.2 or later, as far as this package needs to know it. */
 export interface AxiosLike {
   interceptors: { request: { eject(id: number): void } };
   create(): unknown;
@@ -11,15 +11,18 @@ export interface AxiosLike {
 }
 
 interface Instance {
-  defaults: object;
+  defaults: { headers: object };
   interceptors: { request: { use(change: (config: Config) => Config, failed: null, options: object): number } };
-  create(): Instance;
+  create(defaults?: object): Instance;
   getUri(config: Config): string;
   request(config: object): Promise<Answer>;
 }
 
 interface Config {
   adapter?: unknown;
+  transformRequest?: unknown;
+  /** Set on each attempt, so that a client knows its own. */
+  oncewardClient?: Client;
   method?: string;
   data?: unknown;
   auth?: unknown;
@@ -43,6 +46,9 @@ interface Failure {
   config?: unknown;
 }
 
+/** The adapters that add keys, on any instance. */
+const keying = new WeakSet<object>();
+
 /**
  * Has an axios instance give each POST and PATCH a key, unless it has one, and retry with that key and the same
  * bytes. The key is in `error.config`, so the app's own retry of that keeps it. Returns a function that undoes this.
@@ -50,6 +56,7 @@ interface Failure {
 export function interceptAxios(axios: AxiosLike, options: Options = {}): () => void {
   if (typeof axios?.create !== 'function') throw new TypeError('onceward: use interceptAxios(axiosInstance, options)');
   const instance = axios as unknown as Instance;
+  if (!isRecent(instance)) throw new TypeError('onceward: interceptAxios needs axios 1.2 or later, as older ones lose the key');
   const client = new Client(settle(options));
 
   // Attempts go through an instance with no interceptors and no defaults, so the app's run once.
@@ -57,12 +64,23 @@ export function interceptAxios(axios: AxiosLike, options: Options = {}): () => v
   for (const name of Object.keys(bare.defaults)) Reflect.deleteProperty(bare.defaults, name);
 
   const ours = new WeakSet<object>();
-  const intercept = (config: Config): Config => {
+  const wrapAdapter = (config: Config): void => {
     const { adapter } = config;
-    if (ours.has(Object(adapter))) return config; // the app's own retry
+    if (ours.has(Object(adapter))) return; // the app's own retry
     const keyed = (final: Config): Promise<Answer> => dispatch(client, bare, adapter, final);
     ours.add(keyed);
-    return Object.assign(config, { adapter: keyed });
+    keying.add(keyed);
+    config.adapter = keyed;
+  };
+  // Another interceptor can replace the adapter. Transforms run after them all, and before axios reads it.
+  function restoreAdapter(this: Config, data: unknown): unknown {
+    if (!keying.has(Object(this.adapter))) wrapAdapter(this);
+    return data;
+  }
+  const intercept = (config: Config): Config => {
+    wrapAdapter(config);
+    config.transformRequest = [...new Set([config.transformRequest ?? [], restoreAdapter].flat())];
+    return config;
   };
   const id = instance.interceptors.request.use(intercept, null, { synchronous: true });
   return () => {
@@ -71,11 +89,18 @@ export function interceptAxios(axios: AxiosLike, options: Options = {}): () => v
   };
 }
 
+/** An instance does not know its version, but only since 1.2 does it merge headers whatever their letter case. */
+function isRecent(instance: Instance): boolean {
+  const { headers } = instance.create({ headers: { onceward: '1' } }).create({ headers: { ONCEWARD: '2' } }).defaults;
+  return !('onceward' in headers && 'ONCEWARD' in headers);
+}
+
 /** Stands in for the adapter, where a request is final: after every interceptor and transform. */
 async function dispatch(client: Client, bare: Instance, adapter: unknown, config: Config): Promise<Answer> {
   const send = async (changes: object = {}): Promise<Answer> => {
     try {
-      const answer = await bare.request({ ...config, adapter, transformRequest: [], transformResponse: [], ...changes });
+      const attempt = { ...config, adapter, transformRequest: [], transformResponse: [], oncewardClient: client };
+      const answer = await bare.request({ ...attempt, ...changes });
       return Object.assign(answer, { config });
     } catch (error) {
       const failure: Failure = Object(error);
@@ -90,7 +115,7 @@ async function dispatch(client: Client, bare: Instance, adapter: unknown, config
     headers: describe(config, client.settings.header),
     body: config.data,
   };
-  if (!client.covers(request)) return send();
+  if (config.oncewardClient === client || !client.covers(request)) return send();
   if (client.sendsAsItIs(request)) {
     config.headers.set(client.settings.header, client.keyFor(request), true);
     return send();

@@ -32,7 +32,8 @@ export function isProblem(status: number, header: HeaderReader): boolean {
 /** Judges a response. Its body may be text, bytes or parsed JSON. */
 export function judge(status: number, header: HeaderReader, body: unknown): Verdict {
   if (status < 400 || header('Idempotent-Replayed')?.toLowerCase() === 'true') {
-    return { retry: false, definite: true, after: 0 };
+    const unknown = status === 502 || status === 504 || header('Onceward-Deferred') !== null; // a gateway, or the proxy's 202
+    return { retry: false, definite: !unknown, after: 0 };
   }
   const problem = isProblem(status, header) ? parseProblem(body) : {};
   const told = header('Stripe-Should-Retry')?.toLowerCase();
@@ -40,7 +41,7 @@ export function judge(status: number, header: HeaderReader, body: unknown): Verd
   const passing = inProgress || status >= 500 || [408, 425, 429].includes(status);
   const retry = problem.retryable !== false && told !== 'false' && (passing || problem.retryable === true || told === 'true');
   // These say nothing of an earlier attempt.
-  const mayHaveRun = status === 401 || status === 403 || problem.type === 'urn:onceward:caller-changed';
+  const mayHaveRun = status === 401 || status === 403 || /^urn:onceward:(caller-changed|key-reused)$/.test(`${problem.type}`);
   return { retry, definite: !retry && !passing && !mayHaveRun, after: retryAfter(header) };
 }
 

@@ -3,6 +3,8 @@ import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { describe, test } from 'node:test';
 import axios from 'axios';
+import axios11 from 'axios-1.1';
+import axios12 from 'axios-1.2';
 import { interceptAxios, newKey, patchGlobals, wrapFetch } from '../dist/esm/index.js';
 import { listen, record } from './rig.js';
 
@@ -132,6 +134,13 @@ for (const [door, make] of Object.entries(doors)) {
       await click('tea');
       answer = status(401);
       await click('tea');
+      answer = (response) => response.writeHead(202, { 'Onceward-Deferred': 'true' }).end();
+      await click('tea');
+      answer = (response) => response.writeHead(504, { 'Idempotent-Replayed': 'true' }).end();
+      await click('tea');
+      answer = (response) =>
+        response.writeHead(422, { 'Content-Type': 'application/problem+json' }).end('{"type":"urn:onceward:key-reused"}');
+      await click('tea');
       answer = (response) => response.writeHead(201, { 'Content-Type': 'application/json' }).write('{', () => response.destroy());
       await click('tea');
       answer = status(201);
@@ -230,3 +239,42 @@ test('axios does not retry a whole answer that it rejects itself', async (t) => 
     await assert.rejects(instance.post(server.url, '', config));
   assert.equal(server.seen.length, 2);
 });
+
+test('an axios that would lose the key is refused', () => {
+  for (const instance of [axios11, axios11.create()]) {
+    assert.throws(() => interceptAxios(instance), { name: 'TypeError', message: /needs axios 1\.2 or later/ });
+    assert.deepEqual(instance.interceptors.request.handlers, []);
+  }
+});
+
+test('the oldest axios that is taken retries with one key', async (t) => {
+  const server = await record(t, failsOnce);
+  const instance = axios12.create({ proxy: false });
+  interceptAxios(instance, quick);
+  await instance.post(server.url, { item: 'tea' });
+  const [first, second] = server.seen;
+  assert.deepEqual([first.key.length, second.key, second.body], [36, first.key, '{"item":"tea"}']);
+});
+
+for (const [what, change] of Object.entries({
+  'replaces the adapter': () => ({ adapter: 'http' }),
+  'wraps the adapter': ({ adapter }) => ({ adapter: (config) => axios.getAdapter(adapter)(config) }),
+  'replaces the transforms': () => ({ transformRequest: (data) => data }),
+})) {
+  test(`an interceptor that ${what} leaves one key and one set of retries, in either order`, async (t) => {
+    for (const order of [
+      ['theirs', 'ours'],
+      ['ours', 'theirs'],
+    ]) {
+      const server = await record(t, status(503));
+      const instance = axios.create({ proxy: false, validateStatus: null });
+      const add = {
+        ours: () => interceptAxios(instance, { ...quick, maxAttempts: 2 }),
+        theirs: () => instance.interceptors.request.use((config) => ({ ...config, ...change(config) })),
+      };
+      for (const name of order) add[name]();
+      await instance.post(server.url, 'tea');
+      assert.deepEqual([server.seen.length, server.keys(), server.seen[0].key?.length], [2, 1, 36]);
+    }
+  });
+}

@@ -41,8 +41,13 @@ export function buildGo(t, pkg) {
   return program;
 }
 
-export async function startProxy(t, program, upstream, ...flags) {
+export function startProxy(t, program, upstream, ...flags) {
   const args = ['proxy', '--listen=127.0.0.1:0', '--store=memory:', '--log-level=error', `--upstream=${upstream}`, ...flags];
+  return startServer(t, program, args);
+}
+
+/** Runs a program for as long as the test lasts, and returns the URL that it prints. */
+export async function startServer(t, program, args) {
   const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   t.after(() => child.kill('SIGKILL'));
   const [printed] = await Promise.race([once(child.stdout, 'data'), once(child, 'exit')]);
