@@ -3,6 +3,7 @@ package oncehttp_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/hex"
 	"io"
 	"net/http"
 	"testing"
@@ -112,5 +113,16 @@ func TestKeysOutliveAChangeOfFormatOrOfTheHostRule(t *testing.T) {
 				s.wantRuns(0)
 			})
 		}
+	}
+}
+
+// Stored keys are bound by these bytes, so no release may change them.
+func TestFingerprintOfFormat2StaysTheSame(t *testing.T) {
+	s := startSite(t, echoBody)
+	s.post("Host: api.test:443", "Authorization: app", "Stripe-Account: ann", "X-Auth-Token: t")
+	e, err := s.guard.Get(t.Context(), "http", "k")
+	s.must(err)
+	if got := hex.EncodeToString(e.Fingerprint); got != "ff939dbd1f90c820f4cf5777250b8305b1395b19f552d410115afbbd18fee21ff31fa0f0d81277b2330e193144044f9302" {
+		t.Errorf("it has changed to %s", got)
 	}
 }

@@ -32,6 +32,14 @@ func TestFlagsDecideWhatRuns(t *testing.T) {
 		"--max-response 4B":            {post("ran", key, "k"), post("response-not-kept", key, "k")},
 		"--webhook /orders=json:id":    {post("ran"), post("replayed")},
 		"--webhook /orders=header:Id":  {post("ran", "Id", "1"), post("ran", "Id", "2"), post("replayed", "Id", "1")},
+		"--webhook /orders=scope+header:A+B+json:id --scope-header user": {
+			post("ran", "User", "ann", "A+B", "1"), post("ran", "User", "bob", "A+B", "1"), post("ran", "User", "ann", "A+B", "2"),
+			post("replayed", "User", "ann", "A+B", "1"),
+		},
+		"--webhook /=json:id":                       {post("ran"), {http.MethodPost, "/chat", `{"id":7}`, nil, "ran"}},
+		"--webhook /=json:id --webhook-ignore-path": {post("ran"), {http.MethodPost, "/chat", `{"id":7}`, nil, "replayed"}},
+		"--credential-header branch":                {post("ran", key, "k", "Branch", "a"), post("caller-changed", key, "k", "Branch", "b")},
+		"--fingerprint-format 1":                    {post("ran", key, "k", "X-Auth-Token", "a"), post("replayed", key, "k", "X-Auth-Token", "b")},
 		"--scope-header user": {
 			post("ran", key, "k", "User", "ann", "Authorization", "old"), post("ran", key, "k", "User", "bob"),
 			post("replayed", key, "k", "User", "ann", "Authorization", "new"),
