@@ -140,7 +140,7 @@ func testRestartsNeverReachTheDefaultLimit(r *rig) {
 
 func testAlwaysRequeue(r *rig) {
 	dead := r.declare(".dead", "classic", amqp.Table{})
-	r.queue = r.declare(".limited", r.kind, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead})
+	r.queue = r.declare(".limited", r.kind, amqp.Table{"x-delivery-limit": 20, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead})
 	r.store.cut.Store(true)
 	r.publish("1")
 	s := r.start(nil, r.watch().Consumer, onceamqp.RequeueAfter(0), onceamqp.AlwaysRequeue())

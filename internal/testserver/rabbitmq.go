@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // withEpmd runs Erlang's port mapper, $1, and becomes the broker, $2. The broker
@@ -19,6 +20,7 @@ func RabbitMQ(tb testing.TB, confLines ...string) *Server {
 	program, epmd := rabbitPrograms(tb)
 	s := Start(tb, Spec{
 		Program: "sh", Package: "dash", ExtraPorts: 1, Ready: "Server startup complete",
+		StartTime: 4 * time.Minute, // Erlang is very slow to boot on busy cores
 		Args: func(s *Server) []string {
 			conf := append([]string{"listeners.tcp.1 = " + s.Addr}, confLines...)
 			s.WriteFile("rabbitmq.conf", strings.Join(conf, "\n")+"\n")

@@ -3,6 +3,7 @@
 package testserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -30,6 +31,8 @@ type Spec struct {
 	// Ready is what the program prints once it serves. A port that answers would
 	// prove less: it could be another test's.
 	Ready string
+	// StartTime is how long it may take to be ready. The default is a minute.
+	StartTime time.Duration
 	// ExtraPorts is how many ports it needs besides the one in Addr.
 	ExtraPorts int
 	// Unprivileged runs it as "nobody" if the test runs as root.
@@ -107,7 +110,7 @@ func (s *Server) launch(prepare func()) {
 }
 
 func (s *Server) awaitReady() error {
-	deadline := time.After(patience)
+	deadline := time.After(cmp.Or(s.spec.StartTime, patience))
 	for !strings.Contains(s.Log(), s.spec.Ready) {
 		select {
 		case <-s.process.exited:
