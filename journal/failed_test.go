@@ -151,31 +151,29 @@ func TestOneFailedEventCostsOneRead(t *testing.T) {
 				}
 				return nil
 			})
-			e, found, err := j.Get(t.Context(), ids[0])
+			found, err := j.Find(t.Context(), ids[0])
 			must(t, errors.Join(err, j.Discard(t.Context(), ids[1]), j.Retry(t.Context(), ids[2])))
-			if n := reads.Load(); n > 4 || !found || e.ID != ids[0] { // the retry's attempt reads too
-				t.Errorf("%d reads, and got %+v", n, e)
+			if n := reads.Load(); n > 4 || len(found) != 1 || found[0].ID != ids[0] { // the retry's attempt reads too
+				t.Errorf("%d reads, and got %+v", n, found)
 			}
 			must(t, errors.Join(j.Drain(t.Context()), j.Close()))
 			j = open(t, "j", up().answers(refuse), journal.FS(disk))
 		}
 		must(t, j.Discard(t.Context(), "twin", "3", "twin"))
-		if _, found, _ := j.Get(t.Context(), "twin"); found || j.Stats().Failed != 997 {
+		if found, _ := j.Find(t.Context(), "twin"); len(found) > 0 || j.Stats().Failed != 997 {
 			t.Errorf("got %+v", j.Stats())
 		}
 	})
 }
 
-func TestGetFindsAPendingEvent(t *testing.T) {
-	for _, opt := range []journal.Option{journal.Workers(1), journal.IndexPending()} {
-		dir := t.TempDir()
-		leave(t, dir, "old")
-		j := open(t, dir, up(), journal.Paused(), opt)
-		post(t, j, "new")
-		for id, want := range map[string]bool{"old": true, "new": true, "other": false} {
-			if e, found, err := j.Get(t.Context(), id); err != nil || found != want || (found && e.State != journal.StatePending) {
-				t.Errorf("%s: got %+v, %v, %v", id, e, found, err)
-			}
+func TestPendingEventsCanBeIndexed(t *testing.T) {
+	dir := t.TempDir()
+	leave(t, dir, "old", "twin")
+	j := open(t, dir, up(), journal.Paused(), journal.IndexPending())
+	post(t, j, "new", "twin")
+	for id, want := range map[string]int{"old": 1, "new": 1, "twin": 2, "other": 0} {
+		if found, err := j.Find(t.Context(), id); err != nil || len(found) != want {
+			t.Errorf("%s: got %+v, %v", id, found, err)
 		}
 	}
 }

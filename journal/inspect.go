@@ -71,14 +71,14 @@ func (j *Journal[E]) List(ctx context.Context) iter.Seq2[Entry, error] {
 	}
 }
 
-// Get reads an event with this id, a failed one for preference, and reports false if none
-// is pending or failed. Unless it finds a failed one, or has [IndexPending], it reads the backlog.
-func (j *Journal[E]) Get(ctx context.Context, id string) (Entry, bool, error) {
+// Find returns the failed events with this id, and under [IndexPending] the pending
+// ones too. It reads no others.
+func (j *Journal[E]) Find(ctx context.Context, id string) ([]Entry, error) {
 	if err := j.enter(); err != nil {
-		return Entry{}, false, err
+		return nil, err
 	}
 	defer j.busy.Done()
-	return get(ctx, j.log, id)
+	return find(ctx, j.log, id)
 }
 
 // A Snapshot is a journal as it was read. Close it after use.
@@ -108,10 +108,8 @@ func (s *Snapshot) Stats() Stats { return stats(s.log) }
 // List yields the pending and failed events, roughly oldest first.
 func (s *Snapshot) List(ctx context.Context) iter.Seq2[Entry, error] { return list(ctx, s.log) }
 
-// Get is [Journal.Get].
-func (s *Snapshot) Get(ctx context.Context, id string) (Entry, bool, error) {
-	return get(ctx, s.log, id)
-}
+// Find returns the failed events with this id. It reads no others.
+func (s *Snapshot) Find(ctx context.Context, id string) ([]Entry, error) { return find(ctx, s.log, id) }
 
 // Close closes the files.
 func (s *Snapshot) Close() error { return s.log.Close() }
@@ -129,27 +127,16 @@ func list(ctx context.Context, log *wal.Log) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) { describeAll(ctx, log, log.Entries())(yield) }
 }
 
-func get(ctx context.Context, log *wal.Log, id string) (found Entry, ok bool, err error) {
+func find(ctx context.Context, log *wal.Log, id string) (found []Entry, err error) {
 	for e, err := range describeAll(ctx, log, log.Find(id)) {
-		switch {
-		case err != nil:
-			return Entry{}, false, err
-		case e.ID != id:
-		case e.State == StateFailed:
-			return e, true, nil
-		default:
-			found, ok = e, true
+		if err != nil {
+			return nil, err
+		}
+		if e.ID == id && (e.State == StateFailed || log.IndexAll) {
+			found = append(found, e)
 		}
 	}
-	if ok || log.IndexAll {
-		return found, ok, nil
-	}
-	for e, err := range list(ctx, log) {
-		if err != nil || e.ID == id {
-			return e, err == nil, err
-		}
-	}
-	return Entry{}, false, nil
+	return found, nil
 }
 
 // describeAll passes over the events that are gone, and stops after an error.
@@ -159,7 +146,7 @@ func describeAll(ctx context.Context, log *wal.Log, entries []*wal.Entry) iter.S
 			switch entry, err := describe(ctx, log, e); {
 			case errors.Is(err, wal.ErrGone):
 			case err != nil:
-				yield(Entry{}, fmt.Errorf("journal: list: %w", err))
+				yield(Entry{}, fmt.Errorf("journal: %w", err))
 				return
 			case !yield(entry, nil):
 				return

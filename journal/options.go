@@ -114,8 +114,7 @@ func MaxBacklog(bytes int64) Option { return option(func(c *config) { c.files.Ma
 // quarter of the disk is kept. It needs a [vfs.Gauge], as the disk is on Linux, macOS and FreeBSD.
 func KeepFree(bytes int64) Option { return option(func(c *config) { c.files.KeepFree = bytes }) }
 
-// IndexPending makes [Journal.Get] as quick for a pending event as for a failed one,
-// for about 80 more bytes of memory each.
+// IndexPending lets [Journal.Find] find pending events too, for up to 150 more bytes of memory each.
 func IndexPending() Option { return option(func(c *config) { c.files.IndexAll = true }) }
 
 // SegmentSize sets the size at which a new file is begun. The default is 16 MiB.

@@ -39,7 +39,7 @@ func (x *exchange) serveKeyed() {
 func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
 	defer func() { gate.Ended(x.outcome, x.status) }()
 	decision := gate.Admit(x.w, x.r, admit.Request{
-		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.loadBody,
+		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.loadBody, Reruns: x.route.canRetry,
 		Differs: func(stored []byte) *problem.Problem { return x.differs(stored, digests) },
 	})
 	if decision.Fingerprint != nil {

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -37,6 +39,32 @@ func (u *fickleUpstream) start(t *testing.T) (stop func()) {
 	go func() { _ = server.Serve(ln) }()
 	t.Cleanup(func() { server.Close() })
 	return func() { server.Close() }
+}
+
+func TestAProxyWhoseJournalIsDeletedRefusesAndIsNotReady(t *testing.T) {
+	upstream := &fickleUpstream{addr: testserver.FreeAddr(t), runs: make([]atomic.Int32, 2)}
+	dir, admin := t.TempDir(), testserver.FreeAddr(t)
+	proxy := harness.StartProxy(t, "http://"+upstream.addr, harness.SQLite(t), "--journal", dir, "--defer", "/orders", "--admin", admin)
+	order := func(key string) int {
+		return proxy.Send(http.MethodPost, "/orders", "tea", "Idempotency-Key", key).Status
+	}
+	ready := func() bool {
+		res, err := http.Get("http://" + admin + "/readyz")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer res.Body.Close()
+		return res.StatusCode == http.StatusOK
+	}
+	if order("0") != http.StatusAccepted || !ready() || os.RemoveAll(dir) != nil {
+		t.Fatal(proxy.Log())
+	}
+	harness.Eventually(t, "the proxy to notice", func() bool { return !ready() && strings.Contains(proxy.Log(), "ERROR") })
+	if again, other := order("0"), order("1"); again != http.StatusServiceUnavailable || other != http.StatusServiceUnavailable {
+		t.Errorf("a retry got %d, and a new order %d", again, other)
+	}
+	upstream.start(t)
+	harness.Eventually(t, "the accepted order", func() bool { return upstream.runs[0].Load() == 1 })
 }
 
 func TestDeferredRequestsSurviveKillsAndOutages(t *testing.T) {

@@ -4,8 +4,11 @@ package test
 
 import (
 	"context"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,6 +70,35 @@ func TestSecondSignalStopsAtOnce(t *testing.T) {
 	if code, a := proxy.Wait(), <-answered; code == 0 || a.Err == nil {
 		t.Errorf("exit code %d, and the client got %+v", code, a)
 	}
+}
+
+func TestNoDeliveryStartsAfterSIGTERM(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits out a drain")
+	}
+	const backlog, deliverers = 40, 16
+	finish := make(chan struct{})
+	upstream, store := harness.StartUpstream(t, holdUntil(finish)), harness.SQLite(t)
+	flags := []string{"--journal", t.TempDir(), "--defer", "/orders", "--drain-timeout", "2s"}
+	proxy := harness.StartProxy(t, upstream.URL, store, flags...)
+	stalled, err := net.Dial("tcp", strings.TrimPrefix(proxy.URL, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stalled.Close()
+	_, _ = io.WriteString(stalled, "POST /orders HTTP/1.1\r\nHost: shop\r\nIdempotency-Key: stalled\r\nContent-Length: 9\r\n\r\ntea")
+	for i := range backlog {
+		proxy.Send(http.MethodPost, "/orders", "tea", "Idempotency-Key", strconv.Itoa(i), "Prefer", "respond-async")
+	}
+	harness.Eventually(t, "the first deliveries", func() bool { return upstream.Total() == deliverers })
+	proxy.Signal(syscall.SIGTERM)
+	harness.Eventually(t, "the drain", func() bool { return strings.Contains(proxy.Log(), "draining") })
+	close(finish)
+	if code := proxy.Wait(); code != 0 || upstream.Total() != deliverers {
+		t.Errorf("exit code %d, after %d deliveries:\n%s", code, upstream.Total(), proxy.Log())
+	}
+	harness.StartProxy(t, upstream.URL, store, flags...)
+	harness.Eventually(t, "the rest", func() bool { return upstream.Total() == backlog })
 }
 
 func TestWebSocketOutlivesTheTimeoutAndDoesNotHoldUpADrain(t *testing.T) {

@@ -124,6 +124,12 @@ func BodyTooLarge(limit int64) Problem {
 		fmt.Sprintf("The body is over the limit of %d bytes, and the request did not run. Send a smaller one.", limit))
 }
 
+// TooLargeToDefer is for a request that the proxy's journal could not hold even if it were empty.
+func TooLargeToDefer() Problem {
+	return New("body-too-large", http.StatusRequestEntityTooLarge, false, "Request body too large",
+		"The request is too large to be kept for later, and did not run. Send a smaller one, or send it while the service is up, without respond-async.")
+}
+
 // OutcomeUnknown is for a key in doubt. The status is 502 or 504 for the request
 // that met the fault, and 500 for later ones.
 func OutcomeUnknown(status int, retryable bool) Problem {

@@ -34,8 +34,9 @@ type Config struct {
 
 type server struct {
 	Config
-	log    *slog.Logger
-	doubts *doubts
+	log       *slog.Logger
+	doubts    *doubts
+	readiness readiness
 }
 
 // Serve serves on ln until ctx ends.
@@ -83,19 +84,4 @@ func (s *server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
 	return mux
-}
-
-// ready leaves the upstream out: the proxy has answers to give without it.
-func (s *server) ready(w http.ResponseWriter, r *http.Request) {
-	select {
-	case <-s.Stopping:
-		http.Error(w, "stopping", http.StatusServiceUnavailable)
-		return
-	default:
-	}
-	if _, err := s.Guard.Get(r.Context(), "onceward", "readiness"); err != nil {
-		http.Error(w, "the store cannot be reached", http.StatusServiceUnavailable)
-		return
-	}
-	_, _ = io.WriteString(w, "ok\n")
 }

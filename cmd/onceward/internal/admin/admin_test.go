@@ -2,11 +2,14 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/store/memstore"
@@ -23,7 +26,9 @@ func start(t *testing.T, c Config) (*onceward.Guard, client) {
 		t.Fatal(err)
 	}
 	c.Meter = NewMeter()
-	c.Guard, _ = onceward.New(memstore.New(), onceward.Logger(nil), onceward.Observe(c.Meter.Observe))
+	if c.Guard == nil {
+		c.Guard, _ = onceward.New(memstore.New(), onceward.Logger(nil), onceward.Observe(c.Meter.Observe))
+	}
 	served := make(chan error)
 	go func() { served <- Serve(t.Context(), ln, c) }()
 	t.Cleanup(func() {
@@ -89,6 +94,32 @@ func TestAStoppingProxyIsNotReady(t *testing.T) {
 	_, get := start(t, Config{Stopping: stopping})
 	if got, _ := get("GET", "/readyz"); got != http.StatusServiceUnavailable {
 		t.Errorf("got %d", got)
+	}
+}
+
+// A fullStore answers reads, and counts the writes that it refuses.
+type fullStore struct {
+	onceward.Store
+	writes atomic.Int32
+}
+
+func (s *fullStore) Swap(context.Context, uint64, onceward.Record) (onceward.Record, error) {
+	s.writes.Add(1)
+	return onceward.Record{}, errors.New("secret.test is full")
+}
+
+func TestAStoreThatOnlyReadsIsNotReadyAndProbesAreShared(t *testing.T) {
+	store := &fullStore{Store: memstore.New()}
+	g, _ := onceward.New(store, onceward.Logger(nil))
+	_, get := start(t, Config{Guard: g})
+	began := time.Now()
+	for range 50 {
+		if got, body := get("GET", "/readyz"); got != http.StatusServiceUnavailable || strings.Contains(body, "secret") {
+			t.Fatalf("got %d %s", got, body)
+		}
+	}
+	if n := store.writes.Load(); n > 1+int32(time.Since(began)/readyFor) {
+		t.Errorf("%d writes in %v", n, time.Since(began))
 	}
 }
 

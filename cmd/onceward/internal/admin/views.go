@@ -57,7 +57,10 @@ type eventRow struct {
 
 func newEventRow(f deferral.Failure) eventRow {
 	key, _ := oncehttp.SplitKey(f.Key)
-	return eventRow{f.ID, keys.Printable(key), keys.Printable(f.Method + " " + f.Path), keys.Printable(f.Reason), f.InDoubt(), time.Since(f.Accepted).Seconds()}
+	if f.Forgotten {
+		f.Reason += "; the store has lost its key, so retry or discard it"
+	}
+	return eventRow{f.ID, keys.Printable(key), keys.Printable(f.Method + " " + f.Path), keys.Printable(f.Reason), f.InDoubt() && !f.Forgotten, time.Since(f.Accepted).Seconds()}
 }
 
 type journalView struct {

@@ -135,11 +135,15 @@ func openPaused(cmd *cobra.Command, f *folder.Folder) (*journal.Journal[[]byte],
 // A backlog is a journal, open or only read.
 type backlog interface {
 	Stats() journal.Stats
+	Find(context.Context, string) ([]journal.Entry, error)
 	List(context.Context) iter.Seq2[journal.Entry, error]
 }
 
 // selectFailed returns the failed events with these ids, or with no ids, all.
 func selectFailed(ctx context.Context, b backlog, ids []string) ([]eventView, error) {
+	if named, err := findFailed(ctx, b, ids); err != nil || len(named) > 0 {
+		return named, err
+	}
 	failed, err := failedEvents(ctx, b)
 	if err != nil || len(ids) == 0 {
 		return failed, err
@@ -165,6 +169,21 @@ func selectFailed(ctx context.Context, b backlog, ids []string) ([]eventView, er
 		return nil, fmt.Errorf("%w, so nothing was changed", errors.Join(missing...))
 	}
 	return slices.DeleteFunc(failed, func(e eventView) bool { return !wanted[e.ID] }), nil
+}
+
+// findFailed reads only the named events. It returns none unless each id is a failed event's own.
+func findFailed(ctx context.Context, b backlog, ids []string) (failed []eventView, err error) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		found, err := b.Find(ctx, id)
+		if len(found) == 0 {
+			return nil, err
+		}
+		for _, e := range found {
+			failed = append(failed, viewEvent(e, false))
+		}
+	}
+	slices.SortStableFunc(failed, func(a, b eventView) int { return a.Posted.Compare(b.Posted) })
+	return failed, nil
 }
 
 // failedEvents stops at the last one, since each pending event costs a read.

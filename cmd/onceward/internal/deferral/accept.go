@@ -40,15 +40,29 @@ func (a *arrival) Ended(string, int) {}
 
 func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Request) admit.Decision {
 	q, path := a.queue, prefix.Clean(r.URL.Path)
-	if t := q.await(Call{req.Name, req.Key}, nil); t != nil {
+	c := Call{req.Name, req.Key}
+	switch t, err := q.onDisk(r.Context(), c); {
+	case err != nil:
+		return refuse(w, problem.StoreUnavailable)
+	case t != nil:
 		return answerPending(w, r, req, t)
+	}
+	failures := q.failuresOf(c)
+	if !req.Reruns && slices.ContainsFunc(failures, Failure.InDoubt) {
+		// A store that has lost the key would let it run again.
+		switch e, err := q.guard.Get(r.Context(), c.Name, c.Key); {
+		case errors.Is(err, onceward.ErrUnavailable):
+			return refuse(w, problem.StoreUnavailable)
+		case isForgotten(e):
+			return refuse(w, problem.OutcomeUnknown(http.StatusInternalServerError, false))
+		}
 	}
 	if !slices.ContainsFunc(q.Prefixes, func(p string) bool { return prefix.Covers(p, path) }) {
 		return admit.Decision{}
 	}
 	a.from, a.Request = r, req
 	// A client that asks again after a refusal must get to hear it, or it would ask for ever.
-	if _, async := withoutAsync(r.Header); (!async || q.hasFailed(Call{req.Name, req.Key})) && q.upstream.check(r.Context()) == nil {
+	if _, async := withoutAsync(r.Header); (!async || len(failures) > 0) && q.upstream.check(r.Context()) == nil {
 		return admit.Decision{}
 	}
 	// A key with a past, and a store that is down, get the Guard's usual answer.
@@ -73,60 +87,28 @@ func Divert(ctx context.Context, w http.ResponseWriter) bool {
 	return false
 }
 
-// await returns the ticket of a call that is on disk and pending. If there is none
-// it returns nil, having made one for the fingerprint, unless that is nil.
-func (q *Queue) await(c Call, fingerprint []byte) *ticket {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for t := q.pending[c]; t != nil; t = q.pending[c] {
-		posting := t.posting
-		if posting == nil {
-			return t
-		}
-		q.mu.Unlock()
-		<-posting
-		q.mu.Lock()
-	}
-	if fingerprint != nil {
-		t := q.hold(c, fingerprint)
-		t.posting, t.events = make(chan struct{}), 2 // the poster's own share keeps it until Post returns
-	}
-	return nil
-}
-
 func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 	q, r, c := a.queue, a.from, Call{a.Name, a.Key}
 	body, err := a.Body()
 	if err != nil {
 		return refuse(w, problem.Overloaded)
 	}
-	if t := q.await(c, a.Fingerprint); t != nil {
-		return answerPending(w, r, a.Request, t)
-	}
 	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
 	stored := request{c, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body}
 	id := a.ClientKey + "~" + strings.ToLower(rand.Text()[:10]) // a key can come again after its event has failed
-	_, err = q.journal.Post(context.WithoutCancel(r.Context()), stored.encode(id, q.Keys), journal.ID(id), journal.NoWait())
-
-	q.mu.Lock()
-	t := q.pending[c]
-	close(t.posting)
-	t.posting = nil
-	if q.release(c); err != nil {
-		q.release(c)
-	}
-	q.mu.Unlock()
-
+	t, err := q.post(r.Context(), id, &stored)
 	if err == nil {
-		q.accepted.Add(1)
 		return answerPending(w, r, a.Request, t)
 	}
-	q.turnedAway.Add(1)
 	q.guard.Logger().WarnContext(r.Context(), "a request could not be journaled", "error", err)
-	if errors.Is(err, journal.ErrFull) {
+	switch {
+	case errors.Is(err, journal.ErrTooLarge):
+		return refuse(w, problem.TooLargeToDefer())
+	case errors.Is(err, journal.ErrFull):
 		return refuse(w, problem.JournalFull)
+	default:
+		return refuse(w, problem.StoreUnavailable)
 	}
-	return refuse(w, problem.StoreUnavailable)
 }
 
 func answerPending(w http.ResponseWriter, r *http.Request, req admit.Request, t *ticket) admit.Decision {

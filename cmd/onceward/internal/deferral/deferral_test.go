@@ -150,8 +150,9 @@ func TestChangedSettingsNeverSendUnguarded(t *testing.T) {
 func TestAFullJournalRefuses(t *testing.T) {
 	r := newRig(t)
 	r.config.Options = []journal.Option{journal.MaxBacklog(1000)}
-	r.start().expect("503 journal-full", "/orders", strings.Repeat("x", 1000))
-	r.expect("202", "/orders", "tea")
+	r.start().expect("413 body-too-large", "/orders", strings.Repeat("x", 1000))
+	r.expect("202", "/orders", strings.Repeat("x", 500))
+	r.expect("503 journal-full", "/orders", strings.Repeat("x", 500), "Idempotency-Key", "other")
 }
 
 func TestCredentialsAreKeptPrivateAndEncrypted(t *testing.T) {

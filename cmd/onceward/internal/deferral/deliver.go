@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/oncehttp"
@@ -37,10 +39,10 @@ func (q *Queue) deliver(ctx context.Context, data []byte) error {
 		return onceward.Permanent(err)
 	}
 	err = q.send(ctx, id, r)
-	if _, permanent := errors.AsType[*onceward.PermanentError](err); err == nil || permanent {
+	if permanent := onceward.IsPermanent(err); err == nil || permanent {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.release(r.Call)
+		q.release(r.Call, id)
 		if delete(q.vouched, id); permanent {
 			q.keep(newFailure(id, r, err.Error()))
 		}
@@ -71,6 +73,10 @@ func (q *Queue) send(ctx context.Context, id string, r *request) error {
 		return onceward.Permanent(err)
 	}
 	d.run(revived)
+	if d.held { // until the journal closes, so that this counts as no failure
+		<-ctx.Done()
+		return ctx.Err()
+	}
 	return d.judge()
 }
 
@@ -103,6 +109,8 @@ type delivery struct {
 	request  *request
 	header   http.Header
 	admitted bool
+	held     bool // it came after the Queue had stopped delivering
+	reruns   bool
 	outcome  string
 	status   int
 }
@@ -117,10 +125,25 @@ func (d *delivery) Admit(_ http.ResponseWriter, _ *http.Request, req admit.Reque
 	if !d.admitted {
 		return admit.Decision{Outcome: "not-sent"}
 	}
+	d.queue.mu.Lock()
+	defer d.queue.mu.Unlock()
+	if d.queue.stopped {
+		d.admitted, d.held = false, true
+		return admit.Decision{Outcome: "not-sent"}
+	}
+	d.queue.sending++
+	d.reruns = req.Reruns
 	return admit.Decision{NoWait: true, Fingerprint: d.request.fingerprint}
 }
 
-func (d *delivery) Ended(outcome string, status int) { d.outcome, d.status = outcome, status }
+func (d *delivery) Ended(outcome string, status int) {
+	d.outcome, d.status = outcome, status
+	if d.admitted {
+		d.queue.mu.Lock()
+		defer d.queue.mu.Unlock()
+		d.queue.sending--
+	}
+}
 
 // MaySend reports false for a journaled request that has got past the middleware
 // by another way than the one it was accepted for.
@@ -149,6 +172,9 @@ func (d *delivery) judge() error {
 	}
 	switch d.outcome {
 	case string(onceward.KindRan), string(onceward.KindReplayed), problem.ResponseNotKept(0).Name():
+		if d.status >= 500 && d.outcome == string(onceward.KindRan) {
+			return onceward.Permanent(backoff.Outage(errAnswered))
+		}
 		if d.status >= 500 && d.outcome != problem.ResponseNotKept(0).Name() {
 			return onceward.Permanent(errAnswered)
 		}
@@ -157,12 +183,31 @@ func (d *delivery) judge() error {
 		return onceward.Permanent(errKeyUsed)
 	case problem.OutcomeUnknown(0, false).Name(): // the Guard would not run it again
 		return onceward.Permanent(errInDoubt)
+	case string(onceward.KindInDoubt):
+		if !d.reruns { // by another attempt, the store could have lost the doubt
+			return onceward.Permanent(backoff.Outage(errInDoubt))
+		}
 	case string(onceward.KindReleased):
 		if passing := d.status == http.StatusRequestTimeout || d.status == http.StatusTooEarly ||
 			d.status == http.StatusTooManyRequests || d.status >= 500; !passing {
 			return onceward.Permanent(fmt.Errorf("the upstream refused it with %d %s", d.status, http.StatusText(d.status)))
 		}
 	}
-	// After doubt too, since the next attempt meets the Guard's policy.
-	return fmt.Errorf("%s, with status %d", d.outcome, d.status)
+	return backoff.NotBefore(d.retryAfter(), fmt.Errorf("%s, with status %d", d.outcome, d.status))
+}
+
+// longestRest bounds what one answer's Retry-After can cost.
+const longestRest = time.Hour
+
+// retryAfter returns how long the upstream has asked us to wait, or zero.
+func (d *delivery) retryAfter() time.Duration {
+	if d.header.Get(problem.Header) != "" { // the answer is our own
+		return 0
+	}
+	value := d.header.Get("Retry-After")
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(date), 0), longestRest)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // nonsense gives zero, and too large a number the largest
+	return min(time.Duration(seconds)*time.Second, longestRest)
 }

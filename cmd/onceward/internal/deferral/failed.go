@@ -22,6 +22,8 @@ type Failure struct {
 	// ID is the event's.
 	ID, Method, Path, Reason string
 	Accepted                 time.Time
+	// Forgotten says that it is in doubt, and that the store has lost the key, which leaves nothing to resolve.
+	Forgotten bool
 
 	fingerprint []byte
 }
@@ -46,16 +48,19 @@ func (q *Queue) Failures() []Failure {
 	return all
 }
 
-func (q *Queue) hasFailed(c Call) bool {
+func (q *Queue) failuresOf(c Call) (failures []Failure) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.failing[c] > 0
+	for _, id := range q.failing[c] {
+		failures = append(failures, q.failed[id])
+	}
+	return failures
 }
 
 // keep is called under mu.
 func (q *Queue) keep(f Failure) {
 	q.failed[f.ID] = f
-	q.failing[f.Call]++
+	q.failing[f.Call] = append(q.failing[f.Call], f.ID)
 }
 
 // take removes failures from the maps, all or none. If they are to be sent, it makes them pending.
@@ -71,11 +76,12 @@ func (q *Queue) take(ids []string, send, vouch bool) (taken []Failure, err error
 		f := q.failed[id]
 		taken = append(taken, f)
 		delete(q.failed, id)
-		if q.failing[f.Call]--; q.failing[f.Call] == 0 {
+		q.failing[f.Call] = slices.DeleteFunc(q.failing[f.Call], func(other string) bool { return other == id })
+		if len(q.failing[f.Call]) == 0 {
 			delete(q.failing, f.Call)
 		}
 		if send {
-			q.hold(f.Call, f.fingerprint)
+			q.hold(f.Call, id, f.fingerprint)
 		}
 		if vouch {
 			q.vouched[id] = time.Now()
@@ -87,8 +93,11 @@ func (q *Queue) take(ids []string, send, vouch bool) (taken []Failure, err error
 // Retry sends failed requests again. Whoever asks vouches that they have not run, so a
 // stored server error is forgotten, and their age counts from now until the proxy restarts.
 func (q *Queue) Retry(ctx context.Context, ids ...string) error {
-	for _, f := range q.Failures() {
-		if !slices.Contains(ids, f.ID) || f.Reason != errAnswered.Error() {
+	for _, id := range ids {
+		q.mu.Lock()
+		f := q.failed[id]
+		q.mu.Unlock()
+		if f.Reason != errAnswered.Error() {
 			continue
 		}
 		e, err := q.guard.Get(ctx, f.Name, f.Key)
@@ -107,7 +116,7 @@ func (q *Queue) Discard(ctx context.Context, ids ...string) error {
 	return q.settle(ctx, ids, false, false)
 }
 
-// settle changes the maps first, and the journal outside mu, since that reads every failed event.
+// settle changes the maps first, and the journal outside mu, since that waits for the disk.
 func (q *Queue) settle(ctx context.Context, ids []string, send, vouch bool) error {
 	taken, err := q.take(ids, send, vouch)
 	if err != nil || len(ids) == 0 {
@@ -120,20 +129,22 @@ func (q *Queue) settle(ctx context.Context, ids []string, send, vouch bool) erro
 	if err = change(ctx, ids...); err == nil || errors.Is(err, journal.ErrNotSynced) {
 		return err
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	for _, f := range taken {
+		found, readErr := q.readBack(ctx, f.ID)
+		q.mu.Lock()
 		delete(q.vouched, f.ID)
-		if q.keep(f); send {
-			q.release(f.Call)
+		q.release(f.Call, f.ID)
+		if found || readErr != nil { // one whose bytes are damaged could never be settled
+			q.keep(f)
 		}
+		q.mu.Unlock()
 	}
 	return err
 }
 
 // Resolved says that an operator has just resolved a key, and follows that up at once.
 func (q *Queue) Resolved(ctx context.Context, name, key string) error {
-	return q.review(ctx, true, slices.DeleteFunc(q.Failures(), func(f Failure) bool { return f.Call != Call{name, key} }))
+	return q.review(ctx, q.failuresOf(Call{name, key}))
 }
 
 // watchFailed follows up what happens elsewhere: `onceward keys resolve`, another
@@ -141,24 +152,40 @@ func (q *Queue) Resolved(ctx context.Context, name, key string) error {
 func (q *Queue) watchFailed(ctx context.Context) {
 	for pause := time.Second; backoff.Sleep(ctx, pause); {
 		began := time.Now()
-		if err := q.review(ctx, false, q.Failures()); err != nil {
+		if err := q.review(ctx, q.Failures()); err != nil {
 			q.guard.Logger().DebugContext(ctx, "failed requests could not be reviewed", "error", err)
 		}
 		pause = max(time.Second, 10*time.Since(began))
 	}
 }
 
-// review drops the requests that are done by now. It sends those whose doubt is cleared, and
-// those whose key has come to another end: they fail again, and keep that as their reason.
-func (q *Queue) review(ctx context.Context, vouch bool, failures []Failure) error {
-	var done, again []string
+// isForgotten reports whether a key that was in doubt is gone with no verdict.
+func isForgotten(e onceward.Entry) bool { return e.State == onceward.StateAbsent && !e.Resolved }
+
+func (q *Queue) noteForgotten(id string, forgotten bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if f, ok := q.failed[id]; ok {
+		f.Forgotten = forgotten
+		q.failed[id] = f
+	}
+}
+
+// review drops the requests that are done by now. It sends those that someone says did not happen,
+// and those whose key has come to another end: they fail again, and keep that as their reason.
+func (q *Queue) review(ctx context.Context, failures []Failure) error {
+	var done, cleared, again []string
 	for _, f := range failures {
-		switch e, err := q.guard.Get(ctx, f.Name, f.Key); {
+		e, err := q.guard.Get(ctx, f.Name, f.Key)
+		if err == nil && f.InDoubt() {
+			q.noteForgotten(f.ID, isForgotten(e))
+		}
+		switch {
 		case e.State == onceward.StateDamaged:
 		case err != nil:
 			return err
-		case e.State == onceward.StateAbsent && f.InDoubt():
-			again = append(again, f.ID)
+		case e.State == onceward.StateAbsent && e.Resolved && f.InDoubt():
+			cleared = append(cleared, f.ID)
 		case e.State != onceward.StateDone:
 		case judgeRecord(e, f.fingerprint) == nil:
 			done = append(done, f.ID)
@@ -166,5 +193,5 @@ func (q *Queue) review(ctx context.Context, vouch bool, failures []Failure) erro
 			again = append(again, f.ID)
 		}
 	}
-	return errors.Join(q.settle(ctx, done, false, false), q.settle(ctx, again, true, vouch))
+	return errors.Join(q.settle(ctx, done, false, false), q.settle(ctx, cleared, true, true), q.settle(ctx, again, true, false))
 }

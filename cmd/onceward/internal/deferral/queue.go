@@ -42,30 +42,26 @@ type Queue struct {
 	journal              *journal.Journal[[]byte]
 	upstream             *watch
 	accepted, turnedAway atomic.Int64
+	readBacks            chan struct{} // has an item for each that is under way
 
 	loaded   chan struct{} // closed once the maps below have what the journal holds
 	stop     context.CancelFunc
 	watching sync.WaitGroup
 
-	mu      sync.Mutex // owns the maps
+	mu      sync.Mutex // owns the rest
 	pending map[Call]*ticket
 	failed  map[string]Failure   // by the event's id
-	failing map[Call]int         // how many of those each call has
+	failing map[Call][]string    // the ids of those that each call has
 	vouched map[string]time.Time // when an operator last said that the event is safe to send
-}
-
-// A ticket stands for the pending events of one call: one, unless a failed one is retried.
-type ticket struct {
-	fingerprint []byte
-	events      int
-	posting     chan struct{} // closed once Post has returned; nil from then on
+	stopped bool                 // no delivery may start
+	sending int                  // the deliveries that have started, and not ended
 }
 
 // Open opens the journal, and starts to deliver its requests to proxy.
 func Open(ctx context.Context, g *onceward.Guard, proxy http.Handler, c Config) (*Queue, error) {
 	q := &Queue{
-		Config: c, guard: g, proxy: proxy, upstream: newWatch(c.Upstream), loaded: make(chan struct{}),
-		pending: map[Call]*ticket{}, failed: map[string]Failure{}, failing: map[Call]int{}, vouched: map[string]time.Time{},
+		Config: c, guard: g, proxy: proxy, upstream: newWatch(c.Upstream), loaded: make(chan struct{}), readBacks: make(chan struct{}, maxReadBacks),
+		pending: map[Call]*ticket{}, failed: map[string]Failure{}, failing: map[Call][]string{}, vouched: map[string]time.Time{},
 	}
 	q.Prefixes = nil
 	for _, p := range c.Prefixes {
@@ -73,7 +69,7 @@ func Open(ctx context.Context, g *onceward.Guard, proxy http.Handler, c Config) 
 	}
 	var err error
 	q.journal, err = journal.Open(ctx, c.Dir, q.deliver, append([]journal.Option{
-		journal.Logger(g.Logger()), journal.Backoff(250*time.Millisecond, 5*time.Second),
+		journal.Logger(g.Logger()), journal.IndexPending(), journal.Backoff(250*time.Millisecond, 5*time.Second),
 		// The middleware limits both the size of a request and the time for its answer.
 		journal.MaxEvent(256 << 20), journal.Timeout(24 * time.Hour),
 	}, c.Options...)...)
@@ -102,28 +98,10 @@ func (q *Queue) load(ctx context.Context) error {
 		if e.State == journal.StateFailed {
 			q.keep(newFailure(e.ID, r, e.Reason))
 		} else {
-			q.hold(r.Call, r.fingerprint)
+			q.hold(r.Call, e.ID, r.fingerprint)
 		}
 	}
 	return nil
-}
-
-// hold is called under mu.
-func (q *Queue) hold(c Call, fingerprint []byte) *ticket {
-	if q.pending[c] == nil {
-		q.pending[c] = &ticket{fingerprint: fingerprint}
-	}
-	q.pending[c].events++
-	return q.pending[c]
-}
-
-// release is called under mu.
-func (q *Queue) release(c Call) {
-	if t := q.pending[c]; t != nil {
-		if t.events--; t.events == 0 {
-			delete(q.pending, c)
-		}
-	}
 }
 
 func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -132,6 +110,9 @@ func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Stats returns the journal's counts.
 func (q *Queue) Stats() journal.Stats { return q.journal.Stats() }
+
+// Ready returns nil if the journal's disk can take a request.
+func (q *Queue) Ready(ctx context.Context) error { return q.journal.Ready(ctx) }
 
 // Accepted counts the requests that this Queue has journaled.
 func (q *Queue) Accepted() int64 { return q.accepted.Load() }
@@ -151,9 +132,17 @@ func (q *Queue) Pending(keyPrefix string, limit int) (calls []Call) {
 	return calls
 }
 
+// StopDelivering lets no further delivery start. Requests are still accepted.
+func (q *Queue) StopDelivering() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stopped = true
+}
+
 // Shutdown lets the deliveries under way finish, until ctx ends, and closes the
 // journal. It can be called again.
 func (q *Queue) Shutdown(ctx context.Context) error {
+	q.StopDelivering()
 	q.stop()
 	q.watching.Wait()
 	closed := make(chan error, 1)
@@ -162,6 +151,12 @@ func (q *Queue) Shutdown(ctx context.Context) error {
 	case err := <-closed:
 		return err
 	case <-ctx.Done():
+	}
+	q.mu.Lock()
+	sending := q.sending
+	q.mu.Unlock()
+	if sending > 0 {
 		return fmt.Errorf("deliveries were cut short: %w", ctx.Err())
 	}
+	return <-closed // something else used up the time
 }

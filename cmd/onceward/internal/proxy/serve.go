@@ -23,7 +23,7 @@ const (
 )
 
 // Serve serves h, a handler from [New] or a Queue in front of one, until ctx ends.
-// It then closes ln, waits up to drain for running requests and deliveries to finish
+// It then closes ln, starts no delivery, waits up to drain for running requests and deliveries to finish
 // and be stored, and shuts g down. It returns nil unless ln failed or a guarded
 // request was cut short.
 func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handler, drain time.Duration) error {
@@ -49,6 +49,10 @@ func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handl
 		served <- server.Serve(ln)
 	}()
 	<-draining.Done()
+	queue, defers := h.(*deferral.Queue)
+	if defers {
+		queue.StopDelivering()
+	}
 
 	log.InfoContext(base, "draining", "limit", drain)
 	limit, cancel := context.WithTimeout(base, drain)
@@ -61,7 +65,7 @@ func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handl
 	if errors.Is(err, http.ErrServerClosed) {
 		err = nil
 	}
-	if queue, ok := h.(*deferral.Queue); ok {
+	if defers {
 		err = errors.Join(err, queue.Shutdown(limit))
 	}
 	return errors.Join(err, g.Shutdown(limit))

@@ -46,7 +46,7 @@ export function eventButtons({ id, key, inDoubt }) {
   const retry = button(key, {
     label: 'Retry',
     title: 'Send it again',
-    text: 'It goes as it was accepted, with the same credentials. Check first that it has not taken effect, if it met a server error, its key was used, or it is older than the TTL.',
+    text: 'It goes as it was accepted, with the same credentials. Check first that it has not taken effect, if it is in doubt, it met a server error, its key was used, or it is older than the TTL.',
     confirm: 'Send again',
     done: 'Queued for delivery.',
     send: () => api('retry', { ids: [id] }),
