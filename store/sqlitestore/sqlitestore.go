@@ -9,10 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
 
 	"github.com/onceward/onceward/internal/sqlitebusy"
+	"github.com/onceward/onceward/internal/sqlitefile"
 	"github.com/onceward/onceward/store/sqlstore"
 )
 
@@ -30,7 +32,14 @@ const (
 // A Store is an onceward.TxStore in a SQLite file.
 type Store struct {
 	*sqlstore.Store
-	db, users, last *sql.DB
+	files     *sqlitefile.Set
+	db, users *sql.DB
+	// last keeps the log open, and is closed last, which folds the log into the file.
+	// A connection that a cancelled context has interrupted would not do that.
+	last *sql.DB
+
+	stopWatcher context.CancelFunc
+	watcher     sync.WaitGroup
 }
 
 // Open opens the store at path, which is a file's name and not a URI. A missing
@@ -39,8 +48,15 @@ type Store struct {
 //
 // Open refuses a file that is not an Onceward store, and leaves it as it is. To
 // share a database with an application, use [sqlstore.New].
-func Open(ctx context.Context, path string) (*Store, error) {
-	s, err := open(ctx, path)
+func Open(ctx context.Context, path string) (*Store, error) { return OpenWith(ctx, path) }
+
+// OpenWith is [Open] with options.
+func OpenWith(ctx context.Context, path string, opts ...Option) (*Store, error) {
+	var c config
+	for _, opt := range opts {
+		opt(&c)
+	}
+	s, err := open(ctx, path, c)
 	if err != nil {
 		return nil, fmt.Errorf("sqlitestore: open %q: %w", path, err)
 	}
@@ -54,10 +70,12 @@ func (s *Store) DB() *sql.DB { return s.users }
 
 // Close waits for the writes under way, and closes the file.
 func (s *Store) Close() error {
-	return errors.Join(s.Store.Close(), s.users.Close(), s.db.Close(), s.last.Close())
+	s.stopWatcher()
+	s.watcher.Wait()
+	return errors.Join(s.Store.Close(), s.closePools())
 }
 
-func open(ctx context.Context, path string) (*Store, error) {
+func open(ctx context.Context, path string, c config) (*Store, error) {
 	if path == "" {
 		return nil, errors.New("the path is empty")
 	}
@@ -73,49 +91,52 @@ func open(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 
-	db, err := sql.Open("sqlite", uri(path, settings))
-	if err != nil {
-		return nil, err
+	s := &Store{}
+	if err := s.connect(ctx, path, fresh); err != nil {
+		return nil, errors.Join(err, s.closePools())
 	}
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	if err := sqlitebusy.Retry(ctx, func() error { return configure(ctx, db, fresh) }); err != nil {
-		return nil, errors.Join(err, db.Close())
+	if s.Store, err = sqlstore.New(ctx, s.db, sqlstore.SQLite, sqlstore.Logger(c.log)); err != nil {
+		return nil, errors.Join(err, s.closePools())
 	}
-	store, err := sqlstore.New(ctx, db, sqlstore.SQLite)
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	users, err := sql.Open("sqlite", uri(path, usersSettings))
-	if err != nil {
-		return nil, errors.Join(err, store.Close(), db.Close())
-	}
-	last, err := openLast(ctx, path)
-	if err != nil {
-		return nil, errors.Join(err, store.Close(), users.Close(), db.Close())
-	}
-	return &Store{store, db, users, last}, nil
+	ctx, s.stopWatcher = context.WithCancel(context.WithoutCancel(ctx))
+	s.watcher.Go(func() { s.watch(ctx, c) })
+	return s, nil
 }
 
-// openLast opens a connection that is only there to be closed last. The last one
-// folds the log into the file, unless a cancelled context has interrupted it.
-func openLast(ctx context.Context, path string) (*sql.DB, error) {
-	db, err := sql.Open("sqlite", uri(path, settings))
+// connect opens the pools. After an error, some may be open.
+func (s *Store) connect(ctx context.Context, path string, fresh bool) error {
+	ours, err := sqlite.NewConnector(uri(path, settings))
 	if err != nil {
-		return nil, err
-	}
-	err = sqlitebusy.Retry(ctx, func() error {
-		_, err := db.ExecContext(ctx, "SELECT version FROM "+schemaTable) // a read opens the log
 		return err
-	})
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
 	}
-	return db, nil
+	users, err := sqlite.NewConnector(uri(path, usersSettings))
+	if err != nil {
+		return err
+	}
+	s.last = sql.OpenDB(ours)
+	if err := sqlitebusy.Retry(ctx, func() error { return configure(ctx, s.last, fresh) }); err != nil {
+		return err
+	}
+	if s.files, err = sqlitefile.Own(path); err != nil {
+		return err
+	}
+	s.db, s.users = s.files.OpenDB(ours), sql.OpenDB(s.files.Connector(users))
+	s.db.SetMaxOpenConns(connections)
+	s.db.SetMaxIdleConns(connections)
+	return nil
 }
 
-// configure makes the settings that are kept in the file, and checks that it
-// can be written.
+func (s *Store) closePools() (err error) {
+	for _, db := range []*sql.DB{s.users, s.db, s.last} {
+		if db != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
+	return err
+}
+
+// configure makes the settings that are kept in the file, opens its log, and checks
+// that it can be written.
 func configure(ctx context.Context, db *sql.DB, fresh bool) error {
 	if fresh {
 		// This works only before anything else is written.
@@ -130,8 +151,8 @@ func configure(ctx context.Context, db *sql.DB, fresh bool) error {
 	if mode != "wal" {
 		return fmt.Errorf("SQLite cannot use a write-ahead log here, and stays in %s mode", mode)
 	}
-	if fresh {
-		return nil
+	if _, err := db.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema"); err != nil || fresh { // a read opens the log
+		return err
 	}
 	// SQLite opens a read-only file without complaint. This write changes
 	// nothing, and to be refused for a lock is proof enough.

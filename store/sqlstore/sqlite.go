@@ -63,7 +63,7 @@ type sqliteWrites struct {
 	claim   string // a change's row
 	replace string // a change's row, then the old version
 	remove  string // name, key, version
-	sweep   string
+	sweep   string // the most rows
 }
 
 func newSQLiteWrites(table string) sqliteWrites {
@@ -79,12 +79,12 @@ func newSQLiteWrites(table string) sqliteWrites {
 			ON CONFLICT (name, key) DO UPDATE SET ` + assign + ` WHERE NOT ` + sqliteLive),
 		replace: named(`UPDATE "$table" SET ` + assign + ` WHERE name = ?1 AND key = ?2 AND version = ?8 AND ` + sqliteLive),
 		remove:  named(`DELETE FROM "$table" WHERE name = ?1 AND key = ?2 AND version = ?3 AND ` + sqliteLive),
-		// Up to 256 rows, and no more once they add up to 4 MiB.
+		// It takes no more rows once they add up to 4 MiB.
 		sweep: named(`DELETE FROM "$table" WHERE rowid IN (
 			SELECT id FROM (
 				SELECT id, sum(size) OVER (ORDER BY id) - size AS earlier FROM (
 					SELECT rowid AS id, ifnull(length(data), 0) AS size FROM "$table"
-					WHERE expires < ` + sqliteNow + ` ORDER BY expires LIMIT 256))
+					WHERE expires < ` + sqliteNow + ` ORDER BY expires LIMIT ?1))
 			WHERE earlier < 4 << 20)`),
 	}
 }

@@ -12,12 +12,15 @@ import (
 
 // A write changes the database with at most one statement. Its first statement
 // must take the write lock. It is run again if its transaction rolls back.
-type write func(context.Context, querier) error
+type write struct {
+	demand demand
+	run    func(context.Context, querier) error
+}
 
 // write returns nil only once w is committed.
 func (e *sqliteEngine) write(ctx context.Context, w write) error {
 	err := e.writes.Do(ctx, w)
-	if errors.Is(err, batch.ErrNotSent) || sqlitebusy.Is(err) {
+	if errors.Is(err, batch.ErrNotSent) || sqlitebusy.Is(err) || isFull(err) {
 		return unapplied{err}
 	}
 	return err
@@ -32,11 +35,16 @@ func (e *sqliteEngine) admit(ctx context.Context) (leave func(), err error) {
 		return nil, err
 	}
 	e.turn.begin(ctx)
-	return func() {
+	leave = func() {
 		e.turn.end()
 		e.writer.release()
 		e.users.release()
-	}, nil
+	}
+	if err := e.vet(ctx, demand{rowOverhead, spareForNewKeys}); err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
 }
 
 func (e *sqliteEngine) commit(ctx context.Context, writes []write, errs []error) {
@@ -53,15 +61,34 @@ func (e *sqliteEngine) commit(ctx context.Context, writes []write, errs []error)
 			committing, err = e.commitTogether(ctx, writes)
 			return err
 		})
-		if committing {
+		if committing && !isFull(err) {
 			fill(errs, err)
 			return
 		}
 		// Nothing landed. One by one, a write that cannot succeed fails no other.
 	}
 	for i, w := range writes {
-		errs[i] = sqlitebusy.Retry(ctx, func() error { return w(ctx, e.pool) })
+		errs[i] = sqlitebusy.Retry(ctx, func() error { return e.commitAlone(ctx, w) })
 	}
+}
+
+// vet returns an error unless a commit would be kept, and would fit.
+func (e *sqliteEngine) vet(ctx context.Context, d demand) error {
+	if err := e.files.Check(); err != nil {
+		return unapplied{err}
+	}
+	return e.makeRoom(ctx, d)
+}
+
+func (e *sqliteEngine) commitAlone(ctx context.Context, w write) error {
+	if err := e.vet(ctx, w.demand); err != nil {
+		return err
+	}
+	err := w.run(ctx, e.pool)
+	if isFull(err) {
+		_, _ = e.checkpoint(ctx) // if it works, the next write has the log's room
+	}
+	return err
 }
 
 func fill(errs []error, err error) {
@@ -73,6 +100,13 @@ func fill(errs []error, err error) {
 // commitTogether runs writes in one transaction, and reports whether it got as
 // far as asking for the commit.
 func (e *sqliteEngine) commitTogether(ctx context.Context, writes []write) (committing bool, err error) {
+	var all demand
+	for _, w := range writes {
+		all = all.plus(w.demand)
+	}
+	if err := e.vet(ctx, all); err != nil {
+		return false, err
+	}
 	tx, err := e.db.BeginTx(ctx, nil)
 	if err != nil {
 		return false, err
@@ -83,11 +117,11 @@ func (e *sqliteEngine) commitTogether(ctx context.Context, writes []write) (comm
 	// goroutine for each statement, and the transaction already ends with ctx.
 	unwatched := context.WithoutCancel(ctx)
 	q := e.pool.in(unwatched, tx)
-	if err := writes[0](ctx, q); err != nil {
+	if err := writes[0].run(ctx, q); err != nil {
 		return false, err
 	}
 	for _, w := range writes[1:] {
-		if err := w(unwatched, q); err != nil {
+		if err := w.run(unwatched, q); err != nil {
 			return false, err
 		}
 	}

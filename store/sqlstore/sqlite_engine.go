@@ -3,19 +3,22 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
-	"time"
+	"errors"
+	"hash/maphash"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward/internal/sqlitefile"
 )
 
 // sqliteEngine runs a statement for each change, since that costs no round trip,
 // and shares the commits.
 type sqliteEngine struct {
 	db     *sql.DB
+	files  *sqlitefile.Set
 	sql    sqliteWrites
 	pool   prepared
+	scout  scout
 	writes *batch.Batcher[write]
 	writer semaphore // batches and users' transactions get it in order of arrival
 	users  semaphore // lets one of the latter queue, so that a renewal waits for one at most
@@ -23,9 +26,13 @@ type sqliteEngine struct {
 }
 
 func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
-	e := &sqliteEngine{db: db, sql: newSQLiteWrites(table), writer: make(semaphore, 1), users: make(semaphore, 1)}
+	files, err := sqlitefile.Of(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	e := &sqliteEngine{db: db, files: files, sql: newSQLiteWrites(table), writer: make(semaphore, 1), users: make(semaphore, 1)}
+	e.scout.seed = maphash.MakeSeed()
 	e.writes = batch.New(batch.Limits{Size: 256, Concurrent: 1}, e.commit)
-	var err error
 	e.pool, err = prepare(ctx, db, e.sql.get, e.sql.claim, e.sql.replace, e.sql.remove)
 	return e, err
 }
@@ -40,7 +47,32 @@ func (e *sqliteEngine) read(_ context.Context, queries func(querier) error) erro
 }
 
 func (e *sqliteEngine) apply(ctx context.Context, c *change) error {
-	return e.write(ctx, func(ctx context.Context, q querier) error { return e.swap(ctx, q, c) })
+	if c.old != 0 {
+		return e.queue(ctx, c)
+	}
+	read, familiar := e.scout.visit(c.id())
+	var err error
+	if !read || !e.losesUnwritten(ctx, c) {
+		err = e.queue(ctx, c)
+	}
+	if err == nil && c.outcome == lost && !familiar {
+		e.scout.surprised()
+	}
+	return err
+}
+
+// losesUnwritten decides a claim by a read, if its key is taken. If the read fails,
+// the write will decide.
+func (e *sqliteEngine) losesUnwritten(ctx context.Context, c *change) bool {
+	live, err := queryRecord(ctx, e.pool, e.sql.get, c.rec.Name, c.rec.Key)
+	if err == nil {
+		c.miss(live)
+	}
+	return c.outcome == lost
+}
+
+func (e *sqliteEngine) queue(ctx context.Context, c *change) error {
+	return e.write(ctx, write{c.demand(), func(ctx context.Context, q querier) error { return e.swap(ctx, q, c) }})
 }
 
 // claim starts with a write, so tx has the write lock at once, as if begun IMMEDIATE.
@@ -49,7 +81,15 @@ func (e *sqliteEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
 }
 
 func (e *sqliteEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
-	return changes(ctx, e.pool.in(ctx, tx), e.sql.replace, append(newChange(claim, rec).row(), signed(claim))...)
+	if err := e.files.Check(); err != nil {
+		return false, err
+	}
+	c := newChange(claim, rec)
+	// The room that admit found is enough for a small result.
+	if d := c.demand(); !d.within(spareForNewKeys, 0) && !e.ample(d) {
+		return false, errors.New("the disk is too full for the result")
+	}
+	return changes(ctx, e.pool.in(ctx, tx), e.sql.replace, append(c.row(), signed(claim))...)
 }
 
 func (e *sqliteEngine) swap(ctx context.Context, q querier, c *change) error {
@@ -76,35 +116,4 @@ func (e *sqliteEngine) swap(ctx context.Context, q querier, c *change) error {
 		c.miss(live)
 	}
 	return nil
-}
-
-// sweep deletes the expired rows and gives their space back. Each small step
-// queues with the calls' writes, so a call waits for one step at most.
-func (e *sqliteEngine) sweep(ctx context.Context) error {
-	for swept := false; ; swept = true {
-		var more bool
-		began := time.Now()
-		err := e.write(ctx, func(ctx context.Context, q querier) (err error) {
-			more, err = changes(ctx, q, e.sql.sweep)
-			return err
-		})
-		if err == nil && !more {
-			err = e.write(ctx, func(ctx context.Context, q querier) (err error) {
-				more, err = yieldsRows(ctx, q, "PRAGMA incremental_vacuum(256)")
-				return err
-			})
-		}
-		switch {
-		case err != nil:
-			return err
-		case more:
-			// Other processes need a chance at the write lock.
-			backoff.Sleep(ctx, min(time.Since(began), turnBreak))
-		case swept:
-			_, err = yieldsRows(ctx, e.db, "PRAGMA wal_checkpoint(PASSIVE)")
-			return err
-		default:
-			return nil
-		}
-	}
 }

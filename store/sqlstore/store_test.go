@@ -73,9 +73,9 @@ func claimTogether(t *testing.T, s *Store, keys ...string) []error {
 	e := s.engine.(*sqliteEngine)
 	var writes []write
 	for _, key := range keys {
-		writes = append(writes, func(ctx context.Context, q querier) error {
+		writes = append(writes, write{run: func(ctx context.Context, q querier) error {
 			return e.swap(ctx, q, newChange(0, record(key, 1)))
-		})
+		}})
 	}
 	errs := make([]error, len(keys))
 	e.commit(t.Context(), writes, errs)

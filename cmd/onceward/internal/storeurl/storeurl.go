@@ -45,7 +45,7 @@ func Open(ctx context.Context, url string, create bool, log *slog.Logger) (Store
 		// It would name another store, an empty one, where finished keys run again.
 		return nil, fmt.Errorf("%w: it has a control character, or a space at one end; is it from a file with Windows line ends?", ErrInvalid)
 	case scheme == "sqlite":
-		return openSQLite(ctx, rest, create)
+		return openSQLite(ctx, rest, create, log)
 	case url == "memory:" && create:
 		return memory{memstore.New()}, nil
 	case url == "memory:":
@@ -72,7 +72,7 @@ func openServer(ctx context.Context, scheme, url string, create bool, log *slog.
 	}
 }
 
-func openSQLite(ctx context.Context, path string, create bool) (Store, error) {
+func openSQLite(ctx context.Context, path string, create bool, log *slog.Logger) (Store, error) {
 	switch {
 	case path == "":
 		return nil, fmt.Errorf("%w: sqlite: needs a path, as in sqlite:onceward.db", ErrInvalid)
@@ -89,7 +89,7 @@ func openSQLite(ctx context.Context, path string, create bool) (Store, error) {
 			return nil, fmt.Errorf("no store at %q: name the proxy's with --store", path)
 		}
 	}
-	store, err := sqlitestore.Open(ctx, path)
+	store, err := sqlitestore.OpenWith(ctx, path, sqlitestore.Logger(log))
 	if err != nil {
 		return nil, err
 	}
