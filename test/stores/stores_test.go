@@ -47,6 +47,11 @@ func TestGuardOnMariaDB(t *testing.T) {
 	runGuardCasesAt(t, connect.MySQL, testserver.MariaDB(t).DSN)
 }
 
+func TestGuardOnMySQL(t *testing.T) {
+	t.Parallel()
+	runGuardCasesAt(t, connect.MySQL, testserver.MySQL(t).DSN)
+}
+
 func runGuardCasesAt(t *testing.T, open func(testing.TB, string) onceward.Store, place string) {
 	runGuardCases(t, func(t *testing.T) onceward.Store { return open(t, place) })
 }
