@@ -175,7 +175,7 @@ func (c *Call) claim(ctx context.Context, old uint64, doubted *Entry) (stored Re
 
 	if c.settings.inTx {
 		// Until it commits, this claim can leave nothing behind.
-		stored, c.tx, err = c.guard.store.swapTx(ctx, old, rec)
+		stored, c.tx, err = c.swapTx(ctx, old, rec)
 		return stored, c.tx != nil, err
 	}
 	stored, err = c.guard.store.swap(ctx, old, rec)

@@ -33,12 +33,6 @@ func (s *timedStore) swap(ctx context.Context, old uint64, rec Record) (_ Record
 	return s.store.Swap(op, old, rec)
 }
 
-func (s *timedStore) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
-	op := s.limit(ctx)
-	defer op.release()
-	return s.store.(TxStore).SwapTx(op, old, rec)
-}
-
 func (s *timedStore) delete(ctx context.Context, i id, version uint64) (bool, error) {
 	op := s.limit(ctx)
 	defer op.release()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/onceward/onceward/internal/txqueue"
 )
 
 // A TxStore is a [Store] that can hold a claim inside a transaction, which the
@@ -65,6 +67,20 @@ var errNoTx = errors.New("onceward: this store has no transactions: InTx needs S
 
 // Tx returns the transaction of a call under [InTx], or nil.
 func (c *Call) Tx() Tx { return c.tx }
+
+// swapTx lets a store that queues its transactions begin the time limit after the queue.
+func (c *Call) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
+	store := &c.guard.store
+	caller := txqueue.Caller{Context: ctx, Timeout: store.timeout}
+	for outer := c.outer; outer != nil; outer = outer.outer {
+		if outer.tx != nil && !outer.ended.Load() {
+			caller.Outer = append(caller.Outer, outer.tx)
+		}
+	}
+	op := store.limit(ctx)
+	defer op.release()
+	return store.store.(TxStore).SwapTx(txqueue.With(op, caller), old, rec)
+}
 
 // limitTx ends an exclusive transaction soon enough that other calls' renewals,
 // which are due every third of a lease, can wait for it.

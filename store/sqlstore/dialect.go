@@ -16,6 +16,11 @@ type Dialect struct {
 	retry func(ctx context.Context, try func() error) error
 	// setup is the kind of transaction that checks and creates the schema.
 	setup *sql.TxOptions
+	// hangUp, if set, is a statement with which a session ends itself.
+	hangUp string
+	// ending reads the error of a rollback to the claim's savepoint. It is nil where
+	// holdBack keeps work that has ended its transaction from writing.
+	ending func(error) ending
 	// exclusive says that the database has one writer at a time.
 	exclusive bool
 }
@@ -26,6 +31,9 @@ type statements struct {
 	lockSchema string // optional; keeps other creators out until the commit
 	hasSchema  string
 	create     []string
+
+	hasNarrowIndex string // optional; yields a row if the table would gain by widenIndex
+	widenIndex     string
 
 	get  string // name, key
 	list func(span) (query string, args []any)
@@ -42,11 +50,11 @@ type engine interface {
 	sweep(ctx context.Context) error
 	close() error
 
-	// admit waits until a user's transaction may begin.
+	// admit waits until a user's transaction, which has its seat, may begin.
 	admit(ctx context.Context) (leave func(), err error)
-	// holdBack keeps statements on conn from committing by themselves, as they would
-	// once the database has rolled back a user's transaction of its own accord. The
-	// store's own commit sets ours.
+	// holdBack is called once a user's transaction has its claim. It keeps writes on
+	// conn from committing after the work, or the database, has ended that transaction.
+	// ours is true while the store itself commits. restore is safe to repeat.
 	holdBack(ctx context.Context, conn *sql.Conn, ours *atomic.Bool) (restore func(context.Context) error, err error)
 	// claim decides c as the first thing in tx. If c is written, tx holds its key.
 	claim(ctx context.Context, tx *sql.Tx, c *change) error

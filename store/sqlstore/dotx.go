@@ -41,12 +41,13 @@ func TxFrom(ctx context.Context) *sql.Tx {
 
 // ConnFrom returns the connection of the running call's transaction, or nil if it
 // has none. Through [sql.Conn.Raw], a driver's own API takes part in the
-// transaction. Do not close the connection.
+// transaction. Do not close the connection, or begin a transaction on it.
 //
 // On SQLite it is nil too: there a transaction can be ended while its work runs,
 // and the connection would outlive it.
 func ConnFrom(ctx context.Context) *sql.Conn {
 	if t := transactionFrom(ctx); t != nil && !t.Exclusive() {
+		t.lent.Store(true)
 		return t.conn
 	}
 	return nil

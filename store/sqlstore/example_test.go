@@ -93,7 +93,7 @@ func ExampleSchema() {
 	//     data       bytea NOT NULL,
 	//     PRIMARY KEY (name, key));
 	// CREATE INDEX once_expiry ON "once" (expires) WHERE expires IS NOT NULL;
-	// CREATE INDEX once_unfinished ON "once" (name) WHERE unfinished;
+	// CREATE INDEX once_unfinished ON "once" (name, key) WHERE unfinished;
 	// CREATE TABLE once_schema (version integer PRIMARY KEY);
 	// INSERT INTO once_schema VALUES (1);
 }

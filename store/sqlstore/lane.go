@@ -42,7 +42,7 @@ type lane struct {
 	// outcomes. If patient, it waits about a second for a lock.
 	write   func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error
 	batches *batch.Batcher[*change]
-	users   semaphore // of users' transactions, which must leave connections for renewals
+	hangUp  string // see Dialect
 	closed  atomic.Bool
 }
 
@@ -51,8 +51,6 @@ var errGoAlone = errors.New("undecided in its batch")
 func (l *lane) open(db *sql.DB, write func(context.Context, *sql.Conn, []*change, bool) error) {
 	l.db, l.write = db, write
 	l.batches = batch.New(batch.Limits{Size: batchSize, Concurrent: batchesAtOnce}, l.share)
-	pool := cmp.Or(db.Stats().MaxOpenConnections, math.MaxInt32)
-	l.users = make(semaphore, max(pool-batchesAtOnce, 1))
 }
 
 func (l *lane) close() error {
@@ -61,9 +59,8 @@ func (l *lane) close() error {
 	return nil
 }
 
-func (l *lane) admit(ctx context.Context) (leave func(), err error) {
-	return l.users.release, l.users.acquire(ctx)
-}
+// admit has nothing to wait for: a server runs transactions side by side.
+func (*lane) admit(context.Context) (leave func(), err error) { return func() {}, nil }
 
 func (l *lane) apply(ctx context.Context, c *change) error {
 	if len(c.rec.Data) <= largestShared || l.closed.Load() {
@@ -75,12 +72,8 @@ func (l *lane) apply(ctx context.Context, c *change) error {
 		}
 	}
 	return retryConflicts(ctx, func() error {
-		conn, err := l.db.Conn(ctx)
+		err := l.onWritable(ctx, func(conn *sql.Conn) error { return l.write(ctx, conn, []*change{c}, true) })
 		if err != nil {
-			return unapplied{err}
-		}
-		defer func() { _ = conn.Close() }()
-		if err := l.write(ctx, conn, []*change{c}, true); err != nil {
 			return err
 		}
 		return c.err()
@@ -88,18 +81,19 @@ func (l *lane) apply(ctx context.Context, c *change) error {
 }
 
 func (l *lane) share(ctx context.Context, changes []*change, errs []error) {
-	conn, err := l.db.Conn(ctx)
-	if err != nil {
-		fill(errs, unapplied{err})
-		return
-	}
-	defer func() { _ = conn.Close() }()
-
 	// In one order everywhere, so that batches do not deadlock.
 	sorted := slices.Clone(changes)
 	slices.SortStableFunc(sorted, byKey)
 	distinct := slices.CompactFunc(slices.Clone(sorted), func(a, b *change) bool { return a.id() == b.id() })
-	switch err := l.write(ctx, conn, distinct, false); {
+	var sent bool
+	err := l.onWritable(ctx, func(conn *sql.Conn) error {
+		sent = true
+		return l.write(ctx, conn, distinct, false)
+	})
+	switch {
+	case !sent, errors.Is(err, errReadOnly): // alone, each would fare the same
+		fill(errs, err)
+		return
 	case isUnapplied(err) || errors.Is(err, driver.ErrBadConn):
 		fill(errs, errGoAlone) // so a change that cannot succeed fails no other
 		return
@@ -149,14 +143,26 @@ func retryConflicts(ctx context.Context, try func() error) error {
 	}
 }
 
-// sweepInSteps calls step until it deletes nothing.
-func sweepInSteps(ctx context.Context, step func(context.Context) (bool, error)) error {
-	for {
+// A sweeper deletes a few rows that expired at from or later. It returns the latest
+// of their expiries, which is not valid if there were none.
+type sweeper func(ctx context.Context, conn *sql.Conn, from int64) (sql.Null[int64], error)
+
+// sweepInSteps starts each step where the last one ended. While any old snapshot is
+// open, deleted rows stay in the index, and a step from its start would read them all.
+func (l *lane) sweepInSteps(ctx context.Context, step sweeper) error {
+	for last := (sql.Null[int64]{V: math.MinInt64, Valid: true}); last.Valid; {
+		from := last.V
 		ctx, cancel := context.WithTimeout(ctx, sweepStep)
-		deleted, err := step(ctx)
+		err := retryConflicts(ctx, func() error {
+			return l.onWritable(ctx, func(conn *sql.Conn) (err error) {
+				last, err = step(ctx, conn, from)
+				return err
+			})
+		})
 		cancel()
-		if err != nil || !deleted {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }

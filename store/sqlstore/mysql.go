@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// MySQL is the dialect of MariaDB 10.6 and later, and of MySQL 8. It is tested with
-// MariaDB 10.11 and github.com/go-sql-driver/mysql, whose error texts it reads.
+// MySQL is the dialect of MySQL 8 and of MariaDB 10.6 and later. It is tested with MySQL
+// 8.4, MariaDB 10.11 and github.com/go-sql-driver/mysql, whose error texts it reads.
 var MySQL = Dialect{
 	statements: mysqlStatements,
 	open:       openMySQL,
@@ -51,15 +51,17 @@ func mysqlStatements(table string) statements {
 		},
 		get: named(`SELECT ` + mysqlColumns + ` FROM "$table" WHERE name = ? AND "key" = ? AND ` + mysqlLive),
 		list: func(s span) (string, []any) {
-			where := fmt.Sprintf(`name = X'%x' AND "key" >= X'%x'`, s.name, s.key)
-			if !s.oneName {
-				where = fmt.Sprintf(`(%s OR name > X'%x')`, where, s.name)
+			where := fmt.Sprintf(`(name = X'%x' AND "key" >= X'%x' OR name > X'%[1]x')`, s.name, s.key)
+			if s.oneName { // given an equality, MySQL may read the name from its first key
+				where += fmt.Sprintf(` AND name <= X'%x'`, s.name)
 			}
+			from := `"$table"`
 			if s.unfinished {
+				from += ` FORCE INDEX ($table_unfinished)` // whose entries end with name and key
 				where += ` AND unfinished = 1`
 			}
-			return named(fmt.Sprintf(`SELECT `+mysqlColumns+` FROM "$table" WHERE %s AND "key" >= X'%x' AND "key" < X'%x'
-				AND `+mysqlLive+` ORDER BY name, "key" LIMIT %d`, where, s.prefix, s.beyond, pageRecords)), nil
+			return named(fmt.Sprintf(`SELECT `+mysqlColumns+` FROM %s WHERE %s AND "key" >= X'%x' AND "key" < X'%x'
+				AND `+mysqlLive+` ORDER BY name, "key" LIMIT %d`, from, where, s.prefix, s.beyond, pageRecords)), nil
 		},
 	}
 }
@@ -97,16 +99,18 @@ func (w mysqlWrites) finish() string {
 		expires = ` + mysqlNow + ` + nullif(?, 0), data = ? WHERE name = ? AND "key" = ? AND version = ?`)
 }
 
-func (w mysqlWrites) expired() string {
-	return w.named(`SELECT name, "key" FROM "$table" WHERE expires < ` + mysqlNow + ` ORDER BY expires LIMIT 256`)
+func (w mysqlWrites) expired(from int64) string {
+	return w.named(fmt.Sprintf(`SELECT name, "key", expires FROM "$table" WHERE expires >= %d AND expires < `+mysqlNow+`
+		ORDER BY expires LIMIT 256`, from))
 }
 
 func (w mysqlWrites) lockExpired(ids []id) string {
-	return w.named(`SELECT name, "key" FROM `) + w.rows(ids) + ` WHERE expires < ` + mysqlNow + ` FOR UPDATE SKIP LOCKED`
+	return w.named(`SELECT name, "key", expires FROM `) + w.rows(ids) + ` WHERE expires < ` + mysqlNow + ` FOR UPDATE SKIP LOCKED`
 }
 
+// remove checks the expiry again, for servers on which SKIP LOCKED takes no lock.
 func (w mysqlWrites) remove(ids []id) string {
-	return mysqlWait(0) + w.named(`DELETE "$table" FROM `) + w.rows(ids)
+	return mysqlWait(0) + w.named(`DELETE "$table" FROM `) + w.rows(ids) + ` WHERE expires < ` + mysqlNow
 }
 
 // rows looks each id up by itself. Given a list of conditions the server may scan

@@ -1,13 +1,12 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/onceward/onceward"
 )
@@ -16,51 +15,33 @@ import (
 // writes those that have the expected version.
 type mysqlEngine struct {
 	lane
-	sql        mysqlWrites
-	autocommit bool // as the pool's connections have it
-}
+	sql     mysqlWrites
+	mariaDB bool
 
-// A mysqlPatience limits the wait for a row. MariaDB keeps to it by itself. On
-// MySQL the store hangs up, which rolls the transaction back.
-type mysqlPatience struct {
-	seconds int
-	hangUp  time.Duration
+	// As the pool's connections have them.
+	autocommit bool
+	lockWait   int
 }
-
-var (
-	mysqlShared = mysqlPatience{0, 250 * time.Millisecond}
-	mysqlAlone  = mysqlPatience{1, 1500 * time.Millisecond}
-	mysqlClaim  = mysqlPatience{0, 1500 * time.Millisecond}
-)
 
 func openMySQL(ctx context.Context, db *sql.DB, table string) (engine, error) {
-	var mariaDB bool
 	e := &mysqlEngine{sql: mysqlWrites{mysqlNames(table)}}
-	if err := db.QueryRowContext(ctx, "SELECT 0 /*M! + 1 */, @@autocommit").Scan(&mariaDB, &e.autocommit); err != nil {
+	const settings = "SELECT 0 /*M! + 1 */, @@autocommit, @@innodb_lock_wait_timeout"
+	if err := db.QueryRowContext(ctx, settings).Scan(&e.mariaDB, &e.autocommit, &e.lockWait); err != nil {
 		return nil, err
 	}
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
-		if len(changes) > 1 && !mariaDB {
-			return e.probeAndSwap(ctx, conn, changes)
+		if patient || e.mariaDB {
+			return mysqlTransact(ctx, conn, func() error { return e.swap(ctx, conn, changes, patient) })
 		}
-		patience := mysqlShared
-		if patient {
-			patience = mysqlAlone
-		}
-		return mysqlTransact(ctx, conn, func() error { return e.swap(ctx, conn, changes, patience) })
+		// MySQL waits a second at least, which would hold up the batch's other keys.
+		return mysqlReadCommitted(ctx, conn, func() error {
+			if _, err := yieldsRows(ctx, conn, e.sql.probe(idsOf(changes))); err != nil {
+				return err
+			}
+			return e.swap(ctx, conn, changes, false)
+		})
 	})
 	return e, nil
-}
-
-// probeAndSwap looks for held keys first. MySQL goes on waiting after a hang-up, and
-// meanwhile keeps the other keys of the batch locked.
-func (e *mysqlEngine) probeAndSwap(ctx context.Context, conn *sql.Conn, changes []*change) error {
-	return mysqlReadCommitted(ctx, conn, func() error {
-		if _, err := yieldsRows(ctx, conn, e.sql.probe(idsOf(changes))); err != nil {
-			return err
-		}
-		return e.swap(ctx, conn, changes, mysqlShared)
-	})
 }
 
 func (e *mysqlEngine) read(ctx context.Context, queries func(querier) error) error {
@@ -73,31 +54,38 @@ func (e *mysqlEngine) read(ctx context.Context, queries func(querier) error) err
 }
 
 func (e *mysqlEngine) sweep(ctx context.Context) error {
-	return sweepInSteps(ctx, func(ctx context.Context) (deleted bool, err error) {
-		err = e.read(ctx, func(q querier) error {
-			ids, err := queryIDs(ctx, q, e.sql.expired())
+	return e.sweepInSteps(ctx, func(ctx context.Context, conn *sql.Conn, from int64) (last sql.Null[int64], err error) {
+		err = mysqlReadCommitted(ctx, conn, func() error {
+			var ids []id
+			ids, last, err = queryExpired(ctx, conn, e.sql.expired(from))
 			if err == nil && len(ids) > 0 {
-				ids, err = queryIDs(ctx, q, e.sql.lockExpired(ids))
+				ids, last, err = queryExpired(ctx, conn, e.sql.lockExpired(ids))
 			}
 			if err == nil && len(ids) > 0 {
-				deleted, err = changes(ctx, q, e.sql.remove(ids))
+				_, err = conn.ExecContext(ctx, e.sql.remove(ids))
 			}
 			return err
 		})
-		return deleted, err
+		return last, err
 	})
 }
 
+// holdBack makes the session's later transactions read-only. That misses the one
+// which follows a deadlock, so autocommit is off as well.
 func (e *mysqlEngine) holdBack(ctx context.Context, conn *sql.Conn, _ *atomic.Bool) (func(context.Context) error, error) {
-	set := func(ctx context.Context, on bool) error {
-		_, err := conn.ExecContext(ctx, fmt.Sprint("SET autocommit = ", on))
+	variable := "transaction_read_only"
+	if e.mariaDB {
+		variable = "tx_read_only"
+	}
+	set := func(ctx context.Context, autocommit, readOnly bool) error {
+		_, err := conn.ExecContext(ctx, fmt.Sprintf("SET SESSION autocommit = %t, %s = %t", autocommit, variable, readOnly))
 		return err
 	}
-	return func(ctx context.Context) error { return set(ctx, e.autocommit) }, set(ctx, false)
+	return func(ctx context.Context) error { return set(ctx, e.autocommit, false) }, set(ctx, false, true)
 }
 
 func (e *mysqlEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
-	return mysqlError(e.swap(ctx, tx, []*change{c}, mysqlClaim))
+	return mysqlError(e.swap(ctx, tx, []*change{c}, false))
 }
 
 // finish changes the version, so rows found and rows changed are the same.
@@ -106,9 +94,9 @@ func (e *mysqlEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec 
 	return changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{signed(claim)})...)
 }
 
-func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, patience mysqlPatience) error {
+func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, patient bool) error {
 	ids := idsOf(changes)
-	if err := e.lock(ctx, tx, ids, patience); err != nil {
+	if err := e.lock(ctx, tx, ids, patient); err != nil {
 		return err
 	}
 	live := make(map[id]onceward.Record)
@@ -136,14 +124,24 @@ func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, p
 	return err
 }
 
-func (e *mysqlEngine) lock(ctx context.Context, tx querier, ids []id, patience mysqlPatience) error {
-	limited, cancel := context.WithTimeout(ctx, patience.hangUp)
-	defer cancel()
-	_, err := tx.ExecContext(limited, e.sql.lock(ids, patience.seconds))
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		return errHeld
+// lock has the server limit the wait for a row: to a second if patient, or on MySQL.
+// To hang up instead would leave the session waiting, outside the pool's count.
+func (e *mysqlEngine) lock(ctx context.Context, tx querier, ids []id, patient bool) error {
+	exec := func(query string) error {
+		_, err := tx.ExecContext(ctx, query)
+		return err
 	}
-	return err
+	switch {
+	case e.mariaDB && patient:
+		return exec(e.sql.lock(ids, 1))
+	case e.mariaDB:
+		return exec(e.sql.lock(ids, 0))
+	}
+	if err := exec("SET innodb_lock_wait_timeout = 1"); err != nil {
+		return err
+	}
+	err := exec(e.sql.lock(ids, 1))
+	return cmp.Or(err, exec(fmt.Sprint("SET innodb_lock_wait_timeout = ", e.lockWait)))
 }
 
 // mysqlReadCommitted runs a transaction that sees no uncommitted row and locks no gap.
@@ -177,23 +175,33 @@ func mysqlTransact(ctx context.Context, conn *sql.Conn, statements func() error)
 
 // mysqlError goes by the text, since the driver's errors have no method for their number.
 func mysqlError(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case strings.HasPrefix(err.Error(), "Error 1205"): // lock wait timeout
+	}
+	var number int
+	_, _ = fmt.Sscanf(err.Error(), "Error %d", &number)
+	switch number {
+	case 1205, 3572: // lock wait timeout, NOWAIT
 		return fmt.Errorf("%w: %w", errHeld, err)
-	case strings.HasPrefix(err.Error(), "Error 1213"), strings.HasPrefix(err.Error(), "Error 1020"): // deadlock, stale snapshot
+	case 1213, 1020: // deadlock, stale snapshot
 		return fmt.Errorf("%w: %w", errConflict, err)
+	case 1290, 1792, 1836: // read_only, a read-only session, innodb_read_only
+		return fmt.Errorf("%w: %w", errReadOnly, err)
 	}
 	return err
 }
 
-func queryIDs(ctx context.Context, q querier, query string) (ids []id, err error) {
+// queryExpired returns the rows that a query finds, and the latest of their expiries.
+func queryExpired(ctx context.Context, q querier, query string) (ids []id, last sql.Null[int64], err error) {
 	err = eachRow(ctx, q, query, nil, func(rows *sql.Rows) error {
 		var found id
-		err := rows.Scan(&found.name, &found.key)
+		var expires int64
+		err := rows.Scan(&found.name, &found.key, &expires)
+		if !last.Valid || expires > last.V {
+			last = sql.Null[int64]{V: expires, Valid: true}
+		}
 		ids = append(ids, found)
 		return err
 	})
-	return ids, err
+	return ids, last, err
 }

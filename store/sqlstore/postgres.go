@@ -12,7 +12,11 @@ var PostgreSQL = Dialect{
 	open:       openPostgres,
 	retry:      retryConflicts,
 	setup:      &sql.TxOptions{Isolation: sql.LevelReadCommitted},
+	hangUp:     postgresHangUp,
+	ending:     postgresEnding,
 }
+
+const postgresHangUp = `SELECT pg_terminate_backend(pg_backend_pid())`
 
 // Times are Unix milliseconds, as on SQLite.
 const (
@@ -21,6 +25,8 @@ const (
 	postgresColumns = `name, key, version, unfinished, ttl, ` + postgresNow + ` - written AS age, data`
 )
 
+// A LIMIT is hidden in a subquery here and in the sweep. If the planner expects fewer
+// rows than the limit, it may read and sort all that are left, for every page.
 func postgresStatements(table string) statements {
 	named := strings.NewReplacer("$table", table).Replace
 	return statements{
@@ -38,11 +44,15 @@ func postgresStatements(table string) statements {
 				data       bytea NOT NULL,
 				PRIMARY KEY (name, key))`),
 			named(`CREATE INDEX $table_expiry ON "$table" (expires) WHERE expires IS NOT NULL`),
-			named(`CREATE INDEX $table_unfinished ON "$table" (name) WHERE unfinished`),
+			named(`CREATE INDEX $table_unfinished ON "$table" (name, key) WHERE unfinished`),
 			named(`CREATE TABLE $table_schema (version integer PRIMARY KEY)`),
 			named(`INSERT INTO $table_schema VALUES (1)`),
 		},
-		get: named(`SELECT ` + postgresColumns + ` FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgresLive),
+		// Some tables have their index of unfinished records on name alone.
+		hasNarrowIndex: named(`SELECT FROM pg_index WHERE indrelid = '"$table"'::regclass AND indisvalid
+			AND pg_get_expr(indpred, indrelid) = 'unfinished' HAVING max(indnatts) = 1`),
+		widenIndex: named(`CREATE INDEX CONCURRENTLY ON "$table" (name, key) WHERE unfinished; DROP INDEX CONCURRENTLY $table_unfinished`),
+		get:        named(`SELECT ` + postgresColumns + ` FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgresLive),
 		list: func(s span) (string, []any) {
 			where := `(name, key) >= ($1, $2)`
 			if s.oneName {
@@ -55,7 +65,7 @@ func postgresStatements(table string) statements {
 			return named(`SELECT ` + postgresColumns + ` FROM (
 					SELECT *, sum(length(data)) OVER (ORDER BY name, key) - length(data) AS earlier FROM (
 						SELECT * FROM "$table" r WHERE ` + where + ` AND key >= $3 AND key < $4 AND ` + postgresLive + `
-						ORDER BY name, key LIMIT $5) r) r
+						ORDER BY name, key LIMIT (SELECT $5::int8)) r) r
 					WHERE earlier < $6::int8 ORDER BY name, key`),
 				[]any{s.name, s.key, s.prefix, s.beyond, pageRecords, pageBytes}
 		},
@@ -74,7 +84,7 @@ type postgresWrites struct {
 
 	hold   string // lock
 	finish string // a change's row, old version
-	sweep  string
+	sweep  string // the least expiry; yields the greatest that it deleted
 }
 
 func newPostgresWrites(table string) postgresWrites {
@@ -135,7 +145,12 @@ func newPostgresWrites(table string) postgresWrites {
 			ON CONFLICT (name, key) DO UPDATE SET version = $3, unfinished = $4, ttl = $5, written = ` + postgresNow + `,
 				expires = ` + postgresNow + ` + nullif($6::int8, 0), data = $7
 			WHERE r.version = $8 RETURNING version`),
-		sweep: named(`DELETE FROM "$table" WHERE ctid = ANY (ARRAY(
-			SELECT ctid FROM "$table" WHERE expires < ` + postgresNow + ` ORDER BY expires LIMIT 256 FOR UPDATE SKIP LOCKED))`),
+		// The DELETE checks the expiry again, in a form that no index serves.
+		sweep: named(`WITH deleted AS (
+				DELETE FROM "$table" WHERE ctid = ANY (ARRAY(
+					SELECT ctid FROM "$table" WHERE expires >= $1 AND expires < ` + postgresNow + `
+					ORDER BY expires LIMIT (SELECT 256) FOR UPDATE SKIP LOCKED))
+				AND (expires < ` + postgresNow + `) IS TRUE RETURNING expires)
+			SELECT max(expires) FROM deleted`),
 	}
 }

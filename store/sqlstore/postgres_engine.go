@@ -29,6 +29,7 @@ type postgresEngine struct {
 
 func openPostgres(_ context.Context, db *sql.DB, table string) (engine, error) {
 	e := &postgresEngine{sql: newPostgresWrites(table)}
+	e.hangUp = postgresHangUp
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
 		if patient {
 			return e.swap(ctx, conn, changes, postgresPatient)
@@ -43,16 +44,14 @@ func (e *postgresEngine) read(_ context.Context, queries func(querier) error) er
 }
 
 func (e *postgresEngine) sweep(ctx context.Context) error {
-	return sweepInSteps(ctx, func(ctx context.Context) (deleted bool, err error) {
-		err = retryConflicts(ctx, func() (err error) {
-			deleted, err = changes(ctx, e.db, e.sql.sweep)
-			return postgresError(err)
-		})
-		return deleted, err
+	return e.sweepInSteps(ctx, func(ctx context.Context, conn *sql.Conn, from int64) (last sql.Null[int64], err error) {
+		err = conn.QueryRowContext(ctx, e.sql.sweep, from).Scan(&last)
+		return last, postgresError(err)
 	})
 }
 
-// holdBack has nothing to do: a failed transaction refuses all further statements.
+// holdBack does nothing. A failed transaction refuses all further statements, and a
+// setting that outlasted a rollback would reach the other clients of a PgBouncer.
 func (*postgresEngine) holdBack(context.Context, *sql.Conn, *atomic.Bool) (func(context.Context) error, error) {
 	return func(context.Context) error { return nil }, nil
 }
@@ -159,20 +158,37 @@ func advisoryLock(c *change) int64 {
 	return signed(binary.BigEndian.Uint64(sum[:]))
 }
 
-// postgresError marks the errors with which the server rolls a statement back.
-func postgresError(err error) error {
+// sqlState is empty for an error that is not the server's.
+func sqlState(err error) string {
 	var server interface{ SQLState() string }
 	if !errors.As(err, &server) {
-		return err
+		return ""
 	}
-	state := server.SQLState()
+	return server.SQLState()
+}
+
+func postgresEnding(err error) ending {
+	switch sqlState(err) {
+	case "25P01": // no_active_sql_transaction
+		return ended
+	case "3B001": // invalid_savepoint_specification
+		return replaced
+	}
+	return unseen
+}
+
+// postgresError marks the errors with which the server rolls a statement back.
+func postgresError(err error) error {
+	state := sqlState(err)
 	switch state {
 	case "55P03": // lock_not_available
 		return unapplied{fmt.Errorf("%w: %w", errHeld, err)}
 	case "40001", "40P01": // serialization_failure, deadlock_detected
 		return unapplied{fmt.Errorf("%w: %w", errConflict, err)}
+	case "25006": // read_only_sql_transaction
+		return unapplied{fmt.Errorf("%w: %w", errReadOnly, err)}
 	}
-	// Bad data, a constraint, a read-only server, a missing table or right, a trigger.
+	// Bad data, a constraint, a failed transaction, a missing table or right, a trigger.
 	for _, class := range []string{"22", "23", "25", "42", "P0"} {
 		if strings.HasPrefix(state, class) {
 			return unapplied{err}

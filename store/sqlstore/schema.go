@@ -61,3 +61,15 @@ func (s *Store) storedVersion(ctx context.Context, tx *sql.Tx, table string) (ve
 	err = tx.QueryRowContext(ctx, "SELECT max(version) FROM "+table+"_schema").Scan(&version)
 	return version, err
 }
+
+// adviseOnIndex leaves the change to the table's owner: building an index takes a
+// right, and a time, that a starting program may not have.
+func (s *Store) adviseOnIndex(ctx context.Context) {
+	if s.sql.hasNarrowIndex == "" {
+		return
+	}
+	if narrow, _ := yieldsRows(ctx, s.db, s.sql.hasNarrowIndex); narrow { // the store works either way
+		s.config.logger().WarnContext(ctx, "onceward: listing thousands of keys in doubt is slow until this table has a wider index",
+			"table", s.config.table, "sql", s.sql.widenIndex)
+	}
+}

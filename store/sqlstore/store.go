@@ -8,6 +8,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -27,8 +28,10 @@ type Store struct {
 	db      *sql.DB
 	dialect Dialect
 	sql     statements
+	config  config
 	engine  engine
-	inTx    sync.Map // the ids that this store's open transactions hold
+	seats   func() seats // sized at the first transaction, when the pool has its limit
+	inTx    sync.Map     // the ids that this store's open transactions hold
 
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
@@ -52,6 +55,8 @@ func Table(name string) Option { return func(c *config) { c.table = name } }
 // Logger sets where the store reports a failure that no call would show, such as
 // that of removing expired records. The default is [slog.Default].
 func Logger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+
+func (c config) logger() *slog.Logger { return cmp.Or(c.log, slog.Default()) }
 
 var tableName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,47}$`)
 
@@ -79,7 +84,8 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, dialect: dialect, sql: dialect.statements(c.table)}
+	s := &Store{db: db, dialect: dialect, sql: dialect.statements(c.table), config: c}
+	s.seats = sync.OnceValue(func() seats { return newSeats(db, dialect) })
 	err = dialect.retry(ctx, func() (err error) {
 		if err = s.ensureSchema(ctx, c.table); err == nil {
 			s.engine, err = dialect.open(ctx, db, c.table)
@@ -89,8 +95,9 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	if err != nil {
 		return nil, fmt.Errorf("sqlstore: table %s: %w", c.table, err)
 	}
+	s.adviseOnIndex(ctx)
 	ctx, s.stopSweeper = context.WithCancel(context.WithoutCancel(ctx))
-	s.sweeper.Go(func() { s.sweepUntilDone(ctx, c) })
+	s.sweeper.Go(func() { s.sweepUntilDone(ctx) })
 	return s, nil
 }
 

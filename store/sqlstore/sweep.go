@@ -1,9 +1,7 @@
 package sqlstore
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/onceward/onceward/internal/backoff"
@@ -12,12 +10,12 @@ import (
 const sweepEvery = 10 * time.Second
 
 // sweepUntilDone starts with a sweep, so that short-lived programs clean up too.
-func (s *Store) sweepUntilDone(ctx context.Context, c config) {
+func (s *Store) sweepUntilDone(ctx context.Context) {
 	for {
 		err := s.engine.sweep(ctx)
 		if err != nil && ctx.Err() == nil {
-			cmp.Or(c.log, slog.Default()).ErrorContext(ctx, "onceward: expired records could not be removed, and keep their space until they are",
-				"table", c.table, "error", err)
+			s.config.logger().ErrorContext(ctx, "onceward: expired records could not be removed, and keep their space until they are",
+				"table", s.config.table, "error", err)
 		}
 		if !backoff.Sleep(ctx, sweepEvery) {
 			return

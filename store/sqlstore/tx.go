@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/txqueue"
 )
 
 const (
@@ -24,21 +25,23 @@ var errClaimGone = errors.New("the claim is gone")
 // A transaction is the [onceward.Tx] of a Store.
 type transaction struct {
 	store *Store
-	claim uint64
+	claim *change
+	seat  semaphore
 	conn  *sql.Conn
 	tx    *sql.Tx
 	abort context.CancelFunc // ends the context of tx
-	leave func()             // frees the key, and the write lock, in this process; safe to repeat
+	leave func()             // frees the key, the seat and the write lock in this process; safe to repeat
 
 	restore    func(context.Context) error // undoes holdBack
+	lent       atomic.Bool                 // whether the work has had conn
 	committing atomic.Bool
 	ended      sync.Once
 }
 
 // SwapTx implements [onceward.TxStore].
 func (s *Store) SwapTx(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, onceward.Tx, error) {
-	// Nobody sees this row unless the work commits by itself. With no data and no
-	// TTL it then reads as damaged, so that no policy runs the work again.
+	// Nobody sees this row unless the work ends the transaction itself. With no data
+	// and no TTL it then reads as damaged, so that no policy runs the work again.
 	c := newChange(old, onceward.Record{Name: rec.Name, Key: rec.Key, Version: rec.Version, Unfinished: true})
 	t, err := s.begin(ctx, c)
 	switch {
@@ -56,24 +59,36 @@ func (s *Store) begin(ctx context.Context, c *change) (t *transaction, err error
 	if _, taken := s.inTx.LoadOrStore(c.id(), nil); taken {
 		return nil, errHeld
 	}
+	caller := txqueue.From(ctx)
+	seat, err := s.seats().take(caller.Context, s.seatsOf(caller.Outer))
+	if err != nil {
+		s.inTx.Delete(c.id())
+		return nil, err
+	}
+	ctx, cancel := caller.Admitted()
+	defer cancel()
 	admitted, err := s.engine.admit(ctx)
 	if err != nil {
 		s.inTx.Delete(c.id())
+		seat.release()
 		return nil, err
 	}
 	leave := sync.OnceFunc(func() {
 		s.inTx.Delete(c.id())
 		admitted()
+		seat.release()
 	})
-	err = s.dialect.retry(ctx, func() (err error) {
-		t, err = s.tryBegin(ctx, c)
-		return err
+	err = s.dialect.retry(ctx, func() error {
+		return untilWritable(s.db, func() (err error) {
+			t, err = s.tryBegin(ctx, c)
+			return err
+		})
 	})
 	if t == nil {
 		leave()
 		return nil, err
 	}
-	t.leave = leave
+	t.seat, t.leave = seat, leave
 	return t, nil
 }
 
@@ -85,26 +100,44 @@ func (s *Store) tryBegin(ctx context.Context, c *change) (*transaction, error) {
 	lasting, abort := context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, abort)
 	defer detach()
-	t := &transaction{store: s, claim: c.rec.Version, conn: conn, abort: abort, leave: func() {}}
-	if t.restore, err = s.engine.holdBack(ctx, conn, &t.committing); err == nil {
-		t.tx, err = conn.BeginTx(lasting, nil)
-	}
-	if err != nil {
+	t := &transaction{store: s, claim: c, conn: conn, abort: abort, leave: func() {}}
+	if t.tx, err = conn.BeginTx(lasting, nil); err != nil {
 		_ = t.end(ctx, func() error { return nil })
 		return nil, errors.Join(err, ctx.Err())
 	}
-	tx := t.tx
-	if err = s.engine.claim(ctx, tx, c); err == nil {
-		err = c.err()
-	}
-	if err == nil && c.outcome == written {
-		if _, err = tx.ExecContext(ctx, savepoint); err == nil && detach() {
+	// A claim that its context cut short may have left a setting on the connection.
+	t.restore = context.Context.Err
+	if err = s.decide(ctx, t.tx, c); err == nil && c.outcome == written {
+		if err = t.prepare(ctx); err == nil && detach() {
 			return t, nil
 		}
 		err = errors.Join(err, ctx.Err())
 	}
-	_ = t.end(ctx, tx.Rollback)
+	_ = t.end(ctx, func() error {
+		_ = t.tx.Rollback()
+		if errors.Is(err, errReadOnly) {
+			drop(ctx, conn, s.dialect.hangUp)
+		}
+		return nil
+	})
 	return nil, err
+}
+
+// decide returns nil once c is written in tx, or lost.
+func (s *Store) decide(ctx context.Context, tx *sql.Tx, c *change) error {
+	if err := s.engine.claim(ctx, tx, c); err != nil {
+		return err
+	}
+	return c.err()
+}
+
+// prepare readies a transaction that has its claim for the work.
+func (t *transaction) prepare(ctx context.Context) (err error) {
+	if t.restore, err = t.store.engine.holdBack(ctx, t.conn, &t.committing); err != nil {
+		return err
+	}
+	_, err = t.tx.ExecContext(ctx, savepoint)
+	return err
 }
 
 func (t *transaction) Exclusive() bool { return t.store.dialect.exclusive }
@@ -117,7 +150,7 @@ func (t *transaction) Undo(ctx context.Context) error {
 }
 
 func (t *transaction) Commit(ctx context.Context, rec onceward.Record) error {
-	rec = newChange(t.claim, rec).rec // the commit may outlive this call
+	rec = newChange(t.claim.rec.Version, rec).rec // the commit may outlive this call
 	if err := t.end(ctx, func() error { return t.commit(ctx, rec) }); err != nil {
 		return fmt.Errorf("sqlstore: commit: %w", err)
 	}
@@ -127,7 +160,8 @@ func (t *transaction) Commit(ctx context.Context, rec onceward.Record) error {
 func (t *transaction) Rollback() error {
 	ctx, cancel := context.WithTimeout(context.Background(), rollbackWait)
 	defer cancel()
-	if err := t.end(ctx, t.tx.Rollback); err != nil && !errors.Is(err, sql.ErrTxDone) {
+	err := t.end(ctx, func() error { return t.rollback(ctx) })
+	if err != nil && !errors.Is(err, sql.ErrTxDone) {
 		return fmt.Errorf("sqlstore: roll back: %w", err)
 	}
 	return nil
@@ -136,30 +170,14 @@ func (t *transaction) Rollback() error {
 func (t *transaction) commit(ctx context.Context, rec onceward.Record) error {
 	// The savepoint is there only if this is still the transaction that made it.
 	if _, err := t.tx.ExecContext(ctx, "RELEASE "+savepoint); err != nil {
-		_ = t.tx.Rollback()
-		if t.salvage(ctx, rec) {
-			return fmt.Errorf("the work committed the transaction itself; its result is stored: %w", err)
-		}
-		return fmt.Errorf("the transaction failed or was ended during the work: %w", err)
+		return t.abandon(ctx, rec, err)
 	}
 	return t.finish(ctx, t.tx, rec)
 }
 
-// salvage completes a claim that the work committed, so that a retry replays.
-func (t *transaction) salvage(ctx context.Context, rec onceward.Record) bool {
-	tx, err := t.conn.BeginTx(ctx, nil)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = tx.Rollback() }()
-	// A read first, since a write would wait for whoever has claimed the key since.
-	stored, err := queryRecord(ctx, tx, t.store.sql.get, rec.Name, rec.Key)
-	return err == nil && stored.Version == t.claim && t.finish(ctx, tx, rec) == nil
-}
-
 func (t *transaction) finish(ctx context.Context, tx *sql.Tx, rec onceward.Record) error {
 	defer func() { _ = tx.Rollback() }()
-	switch found, err := t.store.engine.finish(ctx, tx, t.claim, rec); {
+	switch found, err := t.store.engine.finish(ctx, tx, t.claim.rec.Version, rec); {
 	case err != nil:
 		return err
 	case !found:

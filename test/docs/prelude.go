@@ -21,6 +21,7 @@ import (
 
 	_ "github.com/colinmarc/hdfs/v2"
 	_ "github.com/hashicorp/go-retryablehttp"
+	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/nats-io/nats.go/jetstream"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -87,6 +88,7 @@ var (
 	db     *sql.DB
 	tx     *sql.Tx
 	orm    *gorm.DB
+	pool   *pgxpool.Pool
 	client *redis.Client
 )
 

@@ -152,7 +152,7 @@ func replicasAgreeOnOneWinner(t *testing.T, d database) {
 func newKeysDoNotDeadlock(t *testing.T, d database) {
 	table := newTable()
 	replicas := []replica{d.replica(t, table), d.replica(t, table)}
-	const deadlocks = "SELECT variable_value FROM information_schema.global_status WHERE variable_name = 'innodb_deadlocks'"
+	const deadlocks = "SELECT count FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'"
 	before := number(t, replicas[0].db, deadlocks)
 	together(t, 64, func(i int) (err error) {
 		r := replicas[i%2]

@@ -18,10 +18,17 @@ var (
 	everywhere = []check{
 		schemaIsCreatedByManyAtOnce, printedSchemaIsEnough,
 		transactionsCommitAllOrNothing, heldKeysAreInProgress, transactionsShareASmallPool, endingTheTransactionIsAnError,
+		transactionsQueuePastTheStoreTimeout, nestedTransactionWithNoSeatFailsAtOnce,
 	}
 	onServers = []check{
 		keepsTheContract, heldKeysStallNoOthers, replicasAgreeOnOneWinner, oneKeyTwiceInABatch,
-		sweeperSkipsHeldRows, lostRepliesAreNotCalledNotDone,
+		sweeperSkipsHeldRows, lostRepliesAreNotCalledNotDone, workKeepsItsLockTimeout, needsNoRightToCreate,
+		nestedTransactionsOutlastAFullPool, readOnlyConnectionsAreDropped, failedSweepIsLogged,
+		listingReadsWhatItReturns,
+	}
+	onInnoDB = []check{
+		newKeysDoNotDeadlock, deadlockedWorkCommitsNothing, implicitCommitLosesNothingUnseen, duplicatesLeaveNoSessions,
+		demotedServerIsLeft, resultOverThePacketIsNotKept,
 	}
 )
 
@@ -48,28 +55,39 @@ func TestPostgreSQL(t *testing.T) {
 	d := postgres(t)
 	runChecks(t, d, everywhere...)
 	runChecks(t, d, onServers...)
-	runChecks(t, d, workKeepsItsLockTimeout, needsNoRightToCreate)
+	runChecks(t, d, pgxTransactionInTheWorkRepeatsNothing, readOnlyConnectionsLeavePgxpool, pgxRecipeLeavesRoomForRenewals,
+		sweepPassesDeletedRowsOnce, narrowIndexIsPointedOut)
 	t.Run("serializable", func(t *testing.T) {
 		runChecks(t, d.with("default_transaction_isolation=serializable&timezone=Asia/Tokyo"),
 			schemaIsCreatedByManyAtOnce, keepsTheContract, replicasAgreeOnOneWinner, transactionsShareASmallPool)
 	})
 	t.Run("behind PgBouncer", func(t *testing.T) {
-		runChecks(t, behindPgBouncer(t, d), schemaIsCreatedByManyAtOnce, keepsTheContract, heldKeysAreInProgress, transactionsShareASmallPool)
+		runChecks(t, behindPgBouncer(t, d), schemaIsCreatedByManyAtOnce, keepsTheContract, heldKeysAreInProgress, transactionsShareASmallPool,
+			endingTheTransactionIsAnError)
 	})
 }
 
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
-	d := mariaDB(t)
+	checkInnoDB(t, mariaDB(t), "tx_isolation")
+}
+
+func TestMySQL(t *testing.T) {
+	t.Parallel()
+	checkInnoDB(t, mySQL(t), "transaction_isolation")
+}
+
+// checkInnoDB takes the server's name for the isolation level's variable.
+func checkInnoDB(t *testing.T, d database, isolation string) {
 	runChecks(t, d, everywhere...)
 	runChecks(t, d, onServers...)
-	runChecks(t, d, workKeepsItsLockTimeout, needsNoRightToCreate, newKeysDoNotDeadlock, deadlockedWorkCommitsNothing)
+	runChecks(t, d, onInnoDB...)
 	t.Run("read uncommitted", func(t *testing.T) {
-		runChecks(t, d.with("tx_isolation='READ-UNCOMMITTED'&clientFoundRows=true&time_zone='-09:00'&interpolateParams=true"),
+		runChecks(t, d.with(isolation+"='READ-UNCOMMITTED'&clientFoundRows=true&time_zone='-09:00'&interpolateParams=true"),
 			keepsTheContract, transactionsCommitAllOrNothing)
 	})
 	t.Run("serializable", func(t *testing.T) {
-		runChecks(t, d.with("tx_isolation='SERIALIZABLE'"),
+		runChecks(t, d.with(isolation+"='SERIALIZABLE'"),
 			replicasAgreeOnOneWinner, heldKeysAreInProgress, transactionsShareASmallPool, newKeysDoNotDeadlock)
 	})
 }

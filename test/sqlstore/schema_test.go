@@ -41,23 +41,32 @@ func printedSchemaIsEnough(t *testing.T, d database) {
 
 func needsNoRightToCreate(t *testing.T, d database) {
 	owner := d.replica(t, newTable())
-	user := "app"
-	if d.driver == "mysql" {
-		user = "app@localhost"
-		run(t, owner.db, "CREATE USER app@'127.0.0.1'")
-	}
-	run(t, owner.db, "CREATE USER "+user)
-	if d.driver == "mysql" {
-		user += ", app@'127.0.0.1'"
-	}
-	run(t, owner.db, "GRANT SELECT, INSERT, UPDATE, DELETE ON "+owner.table+" TO "+user)
-	run(t, owner.db, "GRANT SELECT ON "+owner.table+"_schema TO "+user)
-
-	d.dsn = strings.NewReplacer("postgres@", "app@", "root@", "app@").Replace(d.dsn)
-	app := d.replica(t, owner.table)
+	app := d.asApp(t, owner, "SELECT, INSERT, UPDATE, DELETE").replica(t, owner.table)
 	must(t, app.write(t.Context(), 0, record("k", 1)))
 	must(t, app.hold(t, 1, record("k", 2)).Commit(t.Context(), record("k", 3)))
 	if _, err := sqlstore.New(t.Context(), app.db, d.dialect); err == nil {
 		t.Error("the user may create tables, so this proves nothing")
 	}
+}
+
+// asApp returns the database as a new user sees it, who has only these rights on owner's table.
+func (d database) asApp(t *testing.T, owner replica, rights string) database {
+	name := newTable()
+	user := name
+	if d.driver == "mysql" {
+		user = name + "@localhost, " + name + "@'127.0.0.1'"
+	}
+	run(t, owner.db, "CREATE USER "+user)
+	run(t, owner.db, "GRANT "+rights+" ON "+owner.table+" TO "+user)
+	run(t, owner.db, "GRANT SELECT ON "+owner.table+"_schema TO "+user)
+	d.dsn = strings.NewReplacer("postgres@", name+"@", "root@", name+"@").Replace(d.dsn)
+	return d
+}
+
+func failedSweepIsLogged(t *testing.T, d database) {
+	owner := d.replica(t, newTable())
+	must(t, owner.Close()) // so that it sweeps nothing
+	owner.fill(t, d, 1, "false", "n")
+	app := d.asApp(t, owner, "SELECT, INSERT, UPDATE").replica(t, owner.table)
+	eventually(t, "the error is logged", func() bool { return strings.Contains(app.log.String(), "denied") })
 }

@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -34,9 +35,18 @@ func postgres(t *testing.T) database {
 }
 
 func mariaDB(t *testing.T) database {
-	must(t, mysql.SetLogger(&mysql.NopLogger{})) // it logs each cut connection
 	s := testserver.MariaDB(t)
 	return database{"mysql", s.DSN, sqlstore.MySQL, s}
+}
+
+func mySQL(t *testing.T) database {
+	s := testserver.MySQL(t)
+	return database{"mysql", s.DSN, sqlstore.MySQL, s}
+}
+
+func TestMain(m *testing.M) {
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // it logs each cut connection
+	m.Run()
 }
 
 func sqlite(t *testing.T) database {
@@ -68,17 +78,40 @@ type replica struct {
 	*sqlstore.Store
 	db    *sql.DB
 	table string
+	log   *logBuffer
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder // under mu
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
 }
 
 func newTable() string { return "t" + strings.ToLower(rand.Text()) }
 
 func (d database) replica(t *testing.T, table string) replica {
 	t.Helper()
-	db := d.connect(t)
-	store, err := sqlstore.New(t.Context(), db, d.dialect, sqlstore.Table(table))
+	return d.replicaOn(t, d.connect(t), table)
+}
+
+func (d database) replicaOn(t *testing.T, db *sql.DB, table string) replica {
+	t.Helper()
+	log := new(logBuffer)
+	store, err := sqlstore.New(t.Context(), db, d.dialect, sqlstore.Table(table), sqlstore.Logger(slog.New(slog.NewTextHandler(log, nil))))
 	must(t, err)
 	t.Cleanup(func() { must(t, store.Close()) })
-	return replica{store, db, table}
+	return replica{store, db, table, log}
 }
 
 func (r replica) guard(t *testing.T, opts ...onceward.Option) *onceward.Guard {

@@ -99,48 +99,6 @@ func transactionsShareASmallPool(t *testing.T, d database) {
 	}
 }
 
-func endingTheTransactionIsAnError(t *testing.T, d database) {
-	r, orders := d.replica(t, newTable()), newTable()
-	g := r.guard(t, onceward.OnDoubt(onceward.Rerun))
-	run(t, r.db, "CREATE TABLE "+orders+" (name VARCHAR(99))")
-	statement := func(text string) func(*sql.Tx) error {
-		return func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(t.Context(), text)
-			return err
-		}
-	}
-	for name, tc := range map[string]struct {
-		end   func(*sql.Tx) error
-		retry error
-	}{
-		"Commit":           {(*sql.Tx).Commit, nil},
-		"COMMIT statement": {statement("COMMIT"), nil},
-		"Rollback":         {(*sql.Tx).Rollback, nil},
-		"ROLLBACK text":    {statement("ROLLBACK"), nil},
-		"commit and fail":  {func(tx *sql.Tx) error { return errors.Join(tx.Commit(), errors.New("no")) }, onceward.ErrDamaged},
-	} {
-		call := func(end func(*sql.Tx) error) error {
-			_, err := sqlstore.DoTx(t.Context(), g, "op", name, func(_ context.Context, tx *sql.Tx) (int, error) {
-				must(t, statement("INSERT INTO "+orders+" VALUES ('"+name+"')")(tx))
-				return 1, end(tx)
-			})
-			return err
-		}
-		if call(tc.end) == nil {
-			t.Errorf("%s: no error", name)
-		}
-		if d.driver == "sqlite" { // its commit hook turns the work's commit into a rollback
-			tc.retry = nil
-		}
-		if err := call(func(*sql.Tx) error { return nil }); !errors.Is(err, tc.retry) {
-			t.Errorf("%s: a retry got %v, want %v", name, err, tc.retry)
-		}
-		if n := number(t, r.db, "SELECT count(*) FROM "+orders+" WHERE name = '"+name+"'"); n != 1 {
-			t.Errorf("%s: %d orders", name, n)
-		}
-	}
-}
-
 func workKeepsItsLockTimeout(t *testing.T, d database) {
 	param, query, want := "lock_timeout=7s", "SHOW lock_timeout", "7s"
 	if d.driver == "mysql" {

@@ -21,14 +21,15 @@ import (
 type database struct{ driver, dsn string }
 
 func onEachDatabase(t *testing.T, test func(*testing.T, database)) {
-	for driver, start := range map[string]func(*testing.T) string{
-		"sqlite": func(t *testing.T) string { return filepath.Join(t.TempDir(), "bank.db") },
-		"pgx":    func(t *testing.T) string { return testserver.Postgres(t).URL },
-		"mysql":  func(t *testing.T) string { return testserver.MariaDB(t).DSN },
+	for name, start := range map[string]func(*testing.T) database{
+		"SQLite":     func(t *testing.T) database { return database{"sqlite", filepath.Join(t.TempDir(), "bank.db")} },
+		"PostgreSQL": func(t *testing.T) database { return database{"pgx", testserver.Postgres(t).URL} },
+		"MariaDB":    func(t *testing.T) database { return database{"mysql", testserver.MariaDB(t).DSN} },
+		"MySQL":      func(t *testing.T) database { return database{"mysql", testserver.MySQL(t).DSN} },
 	} {
-		t.Run(driver, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, database{driver, start(t)})
+			test(t, start(t))
 		})
 	}
 }
