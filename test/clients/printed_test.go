@@ -19,7 +19,7 @@ func chargeAndPayOut(ctx context.Context, provider, body string) (Receipt, error
 	call := onceward.CallFrom(ctx)
 	for _, path := range []string{"/charges", "/payouts"} {
 		keyed := oncehttp.WithKey(ctx, call.ProviderKey(path))
-		req, err := http.NewRequestWithContext(keyed, "POST", provider+path, strings.NewReader(body))
+		req, err := http.NewRequestWithContext(keyed, http.MethodPost, provider+path, strings.NewReader(body))
 		if err != nil {
 			return Receipt{}, err
 		}
@@ -38,7 +38,7 @@ func chargeAndPayOut(ctx context.Context, provider, body string) (Receipt, error
 func postWithRetries(ctx context.Context, url, key string, body []byte) (*http.Response, error) {
 	client := retryablehttp.NewClient()
 	client.HTTPClient.Transport = &oncehttp.Transport{MaxAttempts: 1}
-	req, err := retryablehttp.NewRequestWithContext(ctx, "POST", url, body)
+	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodPost, url, body)
 	if err != nil {
 		return nil, err
 	}
