@@ -68,6 +68,9 @@ func TestAProxyWhoseJournalIsDeletedRefusesAndIsNotReady(t *testing.T) {
 }
 
 func TestDeferredRequestsSurviveKillsAndOutages(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes long")
+	}
 	const orders, clients, deliverers, rounds = 10_000, 16, 16, 4
 	upstream := &fickleUpstream{addr: testserver.FreeAddr(t), runs: make([]atomic.Int32, orders)}
 	store, dir := harness.SQLite(t), t.TempDir()

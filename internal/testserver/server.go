@@ -63,9 +63,12 @@ type Server struct {
 	process *process // nil while it is down
 }
 
-// Start starts a server and waits until it is ready.
+// Start starts a server and waits until it is ready. Under -short it skips the test.
 func Start(tb testing.TB, spec Spec) *Server {
 	tb.Helper()
+	if testing.Short() {
+		tb.Skip("-short starts no server")
+	}
 	spec.Program = Find(tb, spec.Program, spec.Package)
 	if spec.Crash == nil {
 		spec.Crash = os.Kill

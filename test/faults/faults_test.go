@@ -14,7 +14,7 @@ import (
 	"github.com/onceward/onceward/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.SlowMain(m)) }
 
 func TestNoKeyRunsTwiceOnRedis(t *testing.T) {
 	t.Parallel()

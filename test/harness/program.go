@@ -4,6 +4,7 @@ package harness
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,6 +42,17 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	return m.Run()
+}
+
+// SlowMain is Main for a package whose tests all take long or need a server. Under
+// -short it builds nothing, and runs none of them.
+func SlowMain(m *testing.M) int {
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped under -short")
+		return 0
+	}
+	return Main(m)
 }
 
 // buildToday uses the race detector if the tests do.

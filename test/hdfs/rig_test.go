@@ -27,7 +27,7 @@ import (
 // blockSize is the least that HDFS allows, so that files cross blocks.
 const blockSize = 1 << 20
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.SlowMain(m)) }
 
 // TestHDFS shares one cluster, which takes seconds to start.
 func TestHDFS(t *testing.T) {

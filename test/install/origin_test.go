@@ -24,6 +24,9 @@ type shell struct {
 // newShell starts in an empty folder. Git has none of the developer's settings
 // there, and neither git nor go can reach the network.
 func newShell(t *testing.T) shell {
+	if testing.Short() {
+		t.Skip("needs git, and compiles the project again")
+	}
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "GIT_") || strings.HasPrefix(v, "ONCEWARD_")
 	})

@@ -4,7 +4,6 @@
 package releases
 
 import (
-	"flag"
 	"os"
 	"testing"
 
@@ -27,12 +26,7 @@ var stores = []struct {
 	{"mariadb", func(tb testing.TB) string { return testserver.MariaDB(tb, "--innodb-flush-log-at-trx-commit=0").URL }},
 }
 
-func TestMain(m *testing.M) {
-	flag.Parse()
-	if !testing.Short() {
-		os.Exit(harness.Main(m))
-	}
-}
+func TestMain(m *testing.M) { os.Exit(harness.SlowMain(m)) }
 
 // Run a part with, say, -run '/./sqlite/keys/webhook'.
 func TestAReleaseSharesAStoreWithToday(t *testing.T) {
