@@ -45,6 +45,9 @@ func TestDelayStaysCapped(t *testing.T) {
 }
 
 func TestAnOutageGetsATrickleAndItsEndFullSpeed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes long")
+	}
 	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
 		const backlog, workers = 100_000, 8
 		g := down()

@@ -24,8 +24,11 @@ var (
 )
 
 func TestNoCrashLosesOrInventsAnEvent(t *testing.T) {
-	total := map[crashfs.Op]int{}
-	for seed, n := *firstSeed, 0; n < *crashes && !t.Failed(); seed++ {
+	total, limit := map[crashfs.Op]int{}, *crashes
+	if testing.Short() {
+		limit /= 10
+	}
+	for seed, n := *firstSeed, 0; n < limit && !t.Failed(); seed++ {
 		s := simulate(t, seed, "")
 		if s.violation != nil {
 			t.Fatalf("-seed %d: %v", seed, s.violation)

@@ -12,6 +12,9 @@ import (
 )
 
 func TestSIGKILLUnderLoadRepeatsNothingAndLosesNoAnswer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes long")
+	}
 	killUnderLoad(t, harness.SQLite(t))
 }
 

@@ -174,6 +174,9 @@ func (l ledger) only(said, unsaid string) (ids []string) {
 }
 
 func TestKillsUnderLoadLoseAndInventNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes long")
+	}
 	dir, l := t.TempDir(), ledger{}
 	random := rand.New(rand.NewPCG(*seed, 0))
 	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
