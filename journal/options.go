@@ -110,8 +110,9 @@ func MaxEvent(bytes int) Option { return option(func(c *config) { c.maxEvent = b
 func MaxBacklog(bytes int64) Option { return option(func(c *config) { c.files.MaxBacklog = bytes }) }
 
 // KeepFree sets the room on the disk that posts may not take: they get [ErrFull]. It lets
-// a database on the same disk finish the backlog. The default is 64 MiB, and no more than a
-// quarter of the disk is kept. It needs a [vfs.Gauge], as the disk is on Linux, macOS and FreeBSD.
+// a database on the same disk finish the backlog. The default is 64 MiB. On a small disk it is cut
+// to a quarter, or 8 MiB if that is more. It needs a [vfs.Gauge],
+// as the disk is on Linux, macOS and FreeBSD.
 func KeepFree(bytes int64) Option { return option(func(c *config) { c.files.KeepFree = bytes }) }
 
 // IndexPending lets [Journal.Find] find pending events too, for up to 150 more bytes of memory each.

@@ -14,12 +14,12 @@ import (
 
 func TestABacklogThatFillsItsTargetsDiskStillDrains(t *testing.T) {
 	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
-		disk.SetCapacity(8 << 20)
+		disk.SetCapacity(32 << 20)
 		g := down()
 		j := open(t, "j", g, journal.FS(crashfs.Gauged{FS: disk}), journal.Workers(1))
 		var err error
 		for n := 0; err == nil; n++ {
-			_, err = j.Post(t.Context(), fmt.Sprint(n, strings.Repeat(".", 4000)), journal.NoWait())
+			_, err = j.Post(t.Context(), fmt.Sprint(n, strings.Repeat(".", 16000)), journal.NoWait())
 		}
 		if ready := j.Ready(t.Context()); !errors.Is(err, journal.ErrFull) || !errors.Is(ready, journal.ErrFull) {
 			t.Errorf("Post gave %v, and Ready %v", err, ready)
@@ -31,7 +31,7 @@ func TestABacklogThatFillsItsTargetsDiskStillDrains(t *testing.T) {
 		must(t, err)
 		g.answers(func(context.Context, string) error {
 			time.Sleep(10 * time.Millisecond)
-			_, err := database.Write(make([]byte, 3000))
+			_, err := database.Write(make([]byte, 12000))
 			return err
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

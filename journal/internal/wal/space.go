@@ -17,11 +17,15 @@ func (c *Config) fitToDisk() {
 	if gauge, ok := c.FS.(vfs.Gauge); ok {
 		_, total, _ = gauge.Space(c.Dir) // a disk of unknown size gets no reserve
 	}
-	if c.KeepFree > total/4 && total > 0 {
+	most := max(total/4, min(leastReserve, total/4*3))
+	if c.KeepFree > most && total > 0 {
 		c.SegmentSize = min(c.SegmentSize, max(total/32, 1))
 	}
-	c.KeepFree = min(c.KeepFree, total/4)
+	c.KeepFree = min(c.KeepFree, most)
 }
+
+// leastReserve is twice what SQLite's own log takes before it is first reused.
+const leastReserve = 8 << 20
 
 // spare returns the free bytes beyond the reserve, which can be fewer than none.
 func (l *Log) spare() int64 {
