@@ -28,7 +28,10 @@ func (s *Store) checkServer(ctx context.Context, node *redis.Client) error {
 	if err := node.Ping(ctx).Err(); err != nil {
 		return err
 	}
-	if err := node.Eval(ctx, "#!lua flags=allow-oom\nreturn 1", nil).Err(); err != nil {
+	// Some hosted services refuse a script that names no key. In a Cluster, only one
+	// master has this key's slot, and the others say so.
+	err := node.Eval(ctx, "#!lua flags=allow-oom\nreturn 1", []string{s.prefix + "probe"}).Err()
+	if err != nil && !redirected(err) && !redis.HasErrorPrefix(err, "CLUSTERDOWN ") {
 		return fmt.Errorf("the store needs a master that runs scripts, of Redis 7 or later or of Valkey: %w", err)
 	}
 	// Hosted services often take CONFIG away, and seldom INFO.

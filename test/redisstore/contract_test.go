@@ -136,3 +136,31 @@ func TestCloseLeavesTheUsersClientAlone(t *testing.T) {
 	_, err = redisstore.New(t.Context(), (*redis.Ring)(nil))
 	wantError(t, err, "*redis.Ring")
 }
+
+// ElastiCache Serverless refuses a script that names no key.
+func TestEveryScriptNamesAKey(t *testing.T) {
+	t.Parallel()
+	server := testserver.Redis(t)
+	admin := connect(t, server.Addr)
+	must(t, admin.ConfigSet(t.Context(), "slowlog-log-slower-than", "0").Err())
+	store := open(t, server.URL)
+	rec := claim(t, store, "k")
+	list(t, store, onceward.Query{})
+	_, err := store.Delete(t.Context(), rec.Name, rec.Key, rec.Version)
+	must(t, err)
+
+	commands, err := admin.SlowLogGet(t.Context(), 128).Result()
+	must(t, err)
+	scripts := 0
+	for _, command := range commands {
+		if strings.HasPrefix(command.Args[0], "eval") {
+			scripts++
+			if command.Args[2] != "1" || !strings.HasPrefix(command.Args[3], redisstore.DefaultPrefix) {
+				t.Errorf("%q names no key of the store", command.Args)
+			}
+		}
+	}
+	if scripts < 4 {
+		t.Errorf("the server logged %d scripts, want the probe and one for each step", scripts)
+	}
+}
