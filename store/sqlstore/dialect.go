@@ -37,6 +37,8 @@ type statements struct {
 
 	get  string // name, key
 	list func(span) (query string, args []any)
+
+	firstName string // the least name that is not below a given one
 }
 
 // An engine does what databases do differently. Its writes mark the errors that

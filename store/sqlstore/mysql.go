@@ -63,6 +63,7 @@ func mysqlStatements(table string) statements {
 			return named(fmt.Sprintf(`SELECT `+mysqlColumns+` FROM %s WHERE %s AND "key" >= X'%x' AND "key" < X'%x'
 				AND `+mysqlLive+` ORDER BY name, "key" LIMIT %d`, from, where, s.prefix, s.beyond, pageRecords)), nil
 		},
+		firstName: named(`SELECT name FROM "$table" WHERE name >= ? ORDER BY name LIMIT 1`),
 	}
 }
 

@@ -69,6 +69,7 @@ func postgresStatements(table string) statements {
 					WHERE earlier < $6::int8 ORDER BY name, key`),
 				[]any{s.name, s.key, s.prefix, s.beyond, pageRecords, pageBytes}
 		},
+		firstName: named(`SELECT name FROM "$table" WHERE name >= $1 ORDER BY name LIMIT 1`),
 	}
 }
 

@@ -3,11 +3,15 @@ package sqlstore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"modernc.org/sqlite"
 
 	"github.com/onceward/onceward"
 )
@@ -78,4 +82,61 @@ func TestOnlyAFloodOfNewKeysGoesUnread(t *testing.T) {
 			t.Errorf("read %d of a later flood", reads)
 		}
 	})
+}
+
+// pagesRead is how many pages the store's one connection has looked at since the last call.
+func pagesRead(t *testing.T, s *Store) (pages int) {
+	conn, err := s.db.Conn(t.Context())
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.Raw(func(c any) error {
+		hits, _, hitsErr := c.(sqlite.DBStatus).Status(sqlite.DBStatusCacheHit, true)
+		misses, _, missesErr := c.(sqlite.DBStatus).Status(sqlite.DBStatusCacheMiss, true)
+		pages = hits + misses
+		return errors.Join(hitsErr, missesErr)
+	}))
+	return pages
+}
+
+// insertRows adds a row for each i below n. name and key are SQL, over i.
+func insertRows(t *testing.T, s *Store, n int, name, key string) {
+	_, err := s.db.ExecContext(t.Context(), `WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?)
+		INSERT INTO onceward_records SELECT CAST(`+name+` AS BLOB), CAST(`+key+` AS BLOB), 1, 0, 0, 0, NULL, x'' FROM n`, n)
+	check(t, err)
+}
+
+func listAll(t *testing.T, s *Store, q onceward.Query) (ids []id) {
+	for cursor, more := "", true; more; more = cursor != "" {
+		page, next, err := s.List(t.Context(), q, cursor)
+		check(t, err)
+		for _, rec := range page {
+			ids = append(ids, id{rec.Name, rec.Key})
+		}
+		cursor = next
+	}
+	return ids
+}
+
+func TestFindingAKeyUnderAnyNameReadsAFewPagesForEachName(t *testing.T) {
+	const names = 3
+	s := open(t)
+	s.db.SetMaxOpenConns(1)
+	insertRows(t, s, 5000*names, "'op' || (i % 3)", "format('%0100d', i / 3)")
+	pagesRead(t, s)
+	found := listAll(t, s, onceward.Query{KeyPrefix: fmt.Sprintf("%0100d", 2500)})
+	if pages := pagesRead(t, s); len(found) != names || pages == 0 || pages > 20*names {
+		t.Errorf("read %d pages to find %d records", pages, len(found))
+	}
+}
+
+func TestAPrefixIsListedWholeAcrossNamesAndPages(t *testing.T) {
+	s := open(t)
+	insertRows(t, s, 3*pageNames, "'empty' || i", "'other'")
+	insertRows(t, s, 3*pageRecords, "'few' || (i % 100)", "'k' || i")
+	insertRows(t, s, 3*pageRecords, "'many' || iif(i % 2, x'00', '')", "'k' || i")
+	insertRows(t, s, 2, "'many'", "iif(i, 'a', 'z')")
+	want := slices.DeleteFunc(listAll(t, s, onceward.Query{}), func(i id) bool { return i.key[0] != 'k' })
+	if got := listAll(t, s, onceward.Query{KeyPrefix: "k"}); len(want) != 6*pageRecords || !slices.Equal(got, want) {
+		t.Errorf("listed %d records, want the %d of a full listing, in order", len(got), len(want))
+	}
 }
