@@ -164,6 +164,8 @@ func advice(err error) string {
 	switch {
 	case errors.Is(err, keys.ErrAmbiguous):
 		return "; pick one with --name, --caller, --scope or --version"
+	case errors.Is(err, keys.ErrResolved):
+		return "; --correct replaces that verdict"
 	case errors.Is(err, keys.ErrNeedsResponse):
 		return "; use --status and --body"
 	case errors.Is(err, keys.ErrNeedsResult):

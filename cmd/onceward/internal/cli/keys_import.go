@@ -101,7 +101,7 @@ func (o *importOptions) read(ctx context.Context, in io.Reader) iter.Seq2[transf
 func (o *importOptions) importFrom(cmd *cobra.Command, in io.Reader, size int64) error {
 	return o.withStore(cmd, true, func(store onceward.Store) error {
 		bar := byteProgress(cmd.ErrOrStderr(), "Importing", size)
-		items := o.read(cmd.Context(), io.TeeReader(in, bar))
+		items := o.read(cmd.Context(), io.TeeReader(interruptible{cmd.Context(), in}, bar))
 		count, err := transfer.Import(cmd.Context(), store, items, func(item transfer.Item) {
 			bar.clear()
 			cmd.PrintErrf("line %d: conflict: %s key %s\n", item.Line, keys.Printable(item.Name), keys.Printable(item.Key))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 // verdictOptions are the flags that say what became of a key.
 type verdictOptions struct {
 	happened, didNotHappen bool
+	correct                bool
 	status                 int
 	headers                []string
 	body, bodyFile, result string
@@ -31,17 +33,25 @@ the work.
 
 With --did-not-happen, the next retry runs. Use it only once the first attempt
 can no longer finish. With --happened, retries get the response that you give,
-or for a Go function its result.`,
+or for a Go function its result.
+
+With --correct, the verdict replaces an earlier --happened that was wrong.`,
 		Example: `  onceward keys resolve order-42 --did-not-happen
   onceward keys resolve order-42 --happened --status 201 --body '{"id":7}'
   onceward keys resolve inv-9 --name charge --happened --result '"ch_123"'
+  onceward keys resolve inv-9 --name charge --correct --happened --result '"ch_124"'
   onceward keys resolve --all --older-than 1h --did-not-happen --dry-run`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			change, err := v.change(cmd)
 			if err != nil {
 				return err
 			}
-			if o.all {
+			switch {
+			case v.correct && o.all:
+				return usageError("--correct takes keys, and does not go with --all")
+			case v.correct:
+				change = keys.Correction(change)
+			case o.all:
 				o.filter.State = onceward.StateInDoubt
 			}
 			return o.change(cmd, args, change, "resolved")
@@ -51,6 +61,7 @@ or for a Go function its result.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&v.didNotHappen, "did-not-happen", false, "the action did not take place: the next retry runs")
 	flags.BoolVar(&v.happened, "happened", false, "the action took place: retries get --status and --body, or --result")
+	flags.BoolVar(&v.correct, "correct", false, "replace the verdict of a key that was resolved with --happened")
 	flags.IntVar(&v.status, "status", 0, "HTTP status `CODE` of the response")
 	flags.StringArrayVar(&v.headers, "header", nil, "header of the response, as `'NAME: VALUE'`; can be repeated")
 	flags.StringVar(&v.body, "body", "", "`TEXT` of the response's body")
@@ -97,7 +108,7 @@ func (v *verdictOptions) response(cmd *cobra.Command) (keys.Change, error) {
 	body := []byte(v.body)
 	if cmd.Flags().Changed("body-file") {
 		var err error
-		if body, err = readBody(v.bodyFile, cmd.InOrStdin()); err != nil {
+		if body, err = readBody(cmd.Context(), v.bodyFile, cmd.InOrStdin()); err != nil {
 			return nil, fmt.Errorf("--body-file: %w", err)
 		}
 	}
@@ -108,7 +119,7 @@ func (v *verdictOptions) response(cmd *cobra.Command) (keys.Change, error) {
 	return change, nil
 }
 
-func readBody(path string, stdin io.Reader) ([]byte, error) {
+func readBody(ctx context.Context, path string, stdin io.Reader) ([]byte, error) {
 	source := stdin
 	if path != "-" {
 		f, err := os.Open(path)
@@ -118,7 +129,7 @@ func readBody(path string, stdin io.Reader) ([]byte, error) {
 		defer func() { _ = f.Close() }()
 		source = f
 	}
-	body, err := io.ReadAll(io.LimitReader(source, onceward.MaxResult+1))
+	body, err := io.ReadAll(io.LimitReader(interruptible{ctx, source}, onceward.MaxResult+1))
 	if len(body) > onceward.MaxResult {
 		return nil, fmt.Errorf("the body is over the limit of %d MiB", onceward.MaxResult>>20)
 	}

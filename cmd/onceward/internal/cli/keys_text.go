@@ -69,6 +69,9 @@ func (d *keyDetails) print(v keys.View) error {
 	field("Name", v.Name)
 	field("Caller", v.Caller)
 	field("State", v.State)
+	if v.Resolved {
+		field("Verdict", "a person or a program wrote this outcome, and not the work; resolve --correct replaces it")
+	}
 	field("Call", call(v))
 	field("Age", span(v.AgeSeconds))
 	field("Reason", v.Reason)

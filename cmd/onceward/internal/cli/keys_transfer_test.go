@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/onceward/onceward/cmd/onceward/internal/transfer"
 	"github.com/onceward/onceward/consumer"
@@ -75,4 +78,32 @@ func TestImportedIDsAreNotHandledAgain(t *testing.T) {
 	if e, _ := s.guard.Get(t.Context(), "orders", "c"); handled != "ad" || e.ExpiresIn <= 0 {
 		t.Errorf("handled %q, and c expires in %v", handled, e.ExpiresIn)
 	}
+}
+
+func TestAStopIsHeardWhileTheInputIsIdle(t *testing.T) {
+	s := newShop(t)
+	for _, args := range [][]string{
+		{"import"}, {"import", "--ids", "--name", "orders"}, {"resolve", "k", "--happened", "--status", "200", "--body-file", "-"},
+	} {
+		ctx, stop := context.WithCancel(t.Context())
+		stdin, feed := io.Pipe()
+		exit := make(chan int, 1)
+		go func() {
+			exit <- Run(ctx, append([]string{"keys", "--store", s.url}, args...), stdin, io.Discard, io.Discard)
+		}()
+		if _, err := io.Copy(feed, strings.NewReader("half-a-li")); err != nil {
+			t.Fatal(err)
+		}
+		stop()
+		select {
+		case code := <-exit:
+			if code != 1 {
+				t.Errorf("%q exited with %d, want 1", args, code)
+			}
+		case <-time.After(20 * time.Second):
+			t.Errorf("%q goes on", args)
+		}
+		feed.Close()
+	}
+	s.lists("")
 }

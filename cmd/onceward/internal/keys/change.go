@@ -18,6 +18,9 @@ var (
 	ErrNeedsResult   = errors.New("the record is of a function call, and needs a result")
 )
 
+// ErrResolved means that a record holds a verdict, which only a [Correction] replaces.
+var ErrResolved = errors.New("it was resolved before")
+
 // A Change is something that an operator does to a record.
 type Change interface {
 	// Check returns the reason, if any, for which Apply would refuse r as it was
@@ -49,6 +52,7 @@ func (f Forget) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
 type resolution struct {
 	verdict          onceward.Verdict
 	response, result bool // which of them the verdict holds, if either
+	corrects         bool
 }
 
 // DidNotHappen resolves a record of either sort, so that its key can run again.
@@ -78,9 +82,24 @@ func Returned(result []byte) (Change, error) {
 	return resolution{verdict: onceward.Happened(onceward.Encoded(result)), result: true}, nil
 }
 
+// Correction makes a verdict replace one that was given before, in place of
+// resolving a key in doubt. It leaves any other change as it is.
+func Correction(c Change) Change {
+	if v, ok := c.(resolution); ok {
+		v.corrects = true
+		return v
+	}
+	return c
+}
+
 func (v resolution) Check(r Record) error {
+	hasVerdict := r.State == onceward.StateDone && r.Resolved
 	switch {
-	case r.State != onceward.StateInDoubt:
+	case v.corrects && !hasVerdict:
+		return fmt.Errorf("it is %s, and only a key that was resolved as having happened can be corrected", r.State)
+	case !v.corrects && hasVerdict:
+		return fmt.Errorf("it is done: %w", ErrResolved)
+	case !v.corrects && r.State != onceward.StateInDoubt:
 		return fmt.Errorf("it is %s, and only a key in doubt can be resolved", r.State)
 	case v.result && r.IsHTTP():
 		return ErrNeedsResponse
@@ -94,6 +113,9 @@ func (v resolution) Check(r Record) error {
 func (v resolution) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
 	if err := v.Check(r); err != nil {
 		return err
+	}
+	if v.corrects {
+		return g.Correct(ctx, r.Entry, v.verdict)
 	}
 	return g.Resolve(ctx, r.Entry, v.verdict)
 }

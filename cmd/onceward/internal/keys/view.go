@@ -31,6 +31,8 @@ type View struct {
 	Note   string `json:"note,omitempty"` // of a function call
 	Reason string `json:"reason,omitempty"`
 
+	Resolved bool `json:"resolved,omitempty"` // the outcome is a verdict, and not the work's own
+
 	Status    int    `json:"status,omitempty"`
 	Error     string `json:"error,omitempty"`
 	ErrorCode string `json:"error_code,omitempty"`
@@ -49,7 +51,7 @@ func (r Record) View(withBody bool) View {
 		Name: r.Name, NameBase64: Exact(r.Name),
 		Caller: r.Caller, State: string(r.State), Version: FormatVersion(r.Version),
 		Attempt: r.Attempt, AgeSeconds: seconds(r.Age),
-		Method: r.Method, Path: r.Path, Reason: r.Reason,
+		Method: r.Method, Path: r.Path, Reason: r.Reason, Resolved: r.Resolved,
 	}
 	if r.ExpiresIn > 0 {
 		v.ExpiresInSeconds = new(seconds(r.ExpiresIn))

@@ -35,7 +35,8 @@ func ReadIDs(ctx context.Context, r io.Reader, name string, ttl time.Duration, s
 	return func(yield func(Item, error) bool) {
 		rec, err := doneRecord(ctx, name, ttl)
 		lines, number := newLines(r), 0
-		for err == nil && lines.Scan() {
+		// After a failed read, the last line may be a part of an id, and so another id.
+		for err == nil && lines.Scan() && lines.Err() == nil {
 			number++
 			if rec.Key, err = parseID(lines.Text(), spelling); err != nil {
 				err = fmt.Errorf("line %d: %w", number, err)

@@ -1,10 +1,13 @@
 package transfer
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/onceward/onceward"
 )
@@ -61,4 +64,16 @@ func FuzzIDs(f *testing.F) {
 			t.Errorf("%q gave %q", line, id)
 		}
 	})
+}
+
+func TestAnIDThatAFailedReadCutShortIsNotImported(t *testing.T) {
+	input := io.MultiReader(strings.NewReader("order-11\norder-1"), iotest.ErrReader(io.ErrClosedPipe))
+	var ids []string
+	var last error
+	for item, err := range ReadIDs(t.Context(), input, "orders", 0, Plain) {
+		ids, last = append(ids, item.Key), err
+	}
+	if got := strings.Join(ids, " "); got != "order-11 " || !errors.Is(last, io.ErrClosedPipe) {
+		t.Errorf("got %q and %v, want the whole id and the error", got, last)
+	}
 }
