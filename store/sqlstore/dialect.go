@@ -39,6 +39,7 @@ type statements struct {
 	list func(span) (query string, args []any)
 
 	firstName string // the least name that is not below a given one
+	unsynced  string // optional; yields a row if commits are answered before they are on disk
 }
 
 // An engine does what databases do differently. Its writes mark the errors that

@@ -73,3 +73,15 @@ func (s *Store) adviseOnIndex(ctx context.Context) {
 			"table", s.config.table, "sql", s.sql.widenIndex)
 	}
 }
+
+// adviseOnSyncing changes nothing: the setting is the application's, and governs its
+// own commits too.
+func (s *Store) adviseOnSyncing(ctx context.Context) {
+	if s.sql.unsynced == "" {
+		return
+	}
+	if unsynced, _ := yieldsRows(ctx, s.db, s.sql.unsynced); unsynced { // the store works either way
+		s.config.logger().WarnContext(ctx, "onceward: a power cut can lose recent records, and their actions can run again; set synchronous to FULL",
+			"table", s.config.table)
+	}
+}

@@ -55,6 +55,7 @@ func sqliteStatements(table string) statements {
 					` AND key < ?4 AND ` + sqliteLive + ` ORDER BY name, key LIMIT ?5`),
 				[]any{s.name, s.key, s.prefix, s.beyond, pageRecords}
 		},
+		unsynced:  `SELECT 1 FROM pragma_synchronous WHERE synchronous < 2`,
 		firstName: named(`SELECT name FROM "$table" WHERE name >= ?1 ORDER BY name LIMIT 1`),
 	}
 }

@@ -2,11 +2,15 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"log/slog"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,6 +52,20 @@ func TestAWriteToAFullDatabaseIsNotDone(t *testing.T) {
 	_, err = s.Swap(t.Context(), 0, rec)
 	if !isFull(err) || !sameType(errors.Unwrap(err), onceward.NotDone(err)) {
 		t.Fatalf("got %#v, want a full database marked NotDone", err)
+	}
+}
+
+func TestCommitsThatAreNotSyncedArePointedOut(t *testing.T) {
+	for setting, warns := range map[string]bool{"OFF": true, "NORMAL": true, "FULL": false} {
+		db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "app.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous("+setting+")")
+		check(t, err)
+		var log strings.Builder
+		s, err := New(t.Context(), db, SQLite, Logger(slog.New(slog.NewTextHandler(&log, nil))))
+		check(t, err)
+		check(t, errors.Join(s.Close(), db.Close()))
+		if strings.Contains(log.String(), "set synchronous to FULL") != warns {
+			t.Errorf("%s: logged %q", setting, &log)
+		}
 	}
 }
 

@@ -96,6 +96,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 		return nil, fmt.Errorf("sqlstore: table %s: %w", c.table, err)
 	}
 	s.adviseOnIndex(ctx)
+	s.adviseOnSyncing(ctx)
 	ctx, s.stopSweeper = context.WithCancel(context.WithoutCancel(ctx))
 	s.sweeper.Go(func() { s.sweepUntilDone(ctx) })
 	return s, nil

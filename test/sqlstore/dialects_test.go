@@ -24,7 +24,7 @@ var (
 		keepsTheContract, heldKeysStallNoOthers, replicasAgreeOnOneWinner, oneKeyTwiceInABatch,
 		sweeperSkipsHeldRows, lostRepliesAreNotCalledNotDone, workKeepsItsLockTimeout, needsNoRightToCreate,
 		nestedTransactionsOutlastAFullPool, readOnlyConnectionsAreDropped, failedSweepIsLogged,
-		listingReadsWhatItReturns,
+		listingReadsWhatItReturns, findingAKeyReadsLittleOfEachName,
 	}
 	onInnoDB = []check{
 		newKeysDoNotDeadlock, deadlockedWorkCommitsNothing, implicitCommitLosesNothingUnseen, duplicatesLeaveNoSessions,

@@ -67,6 +67,24 @@ func listingReadsWhatItReturns(t *testing.T, d database) {
 	}
 }
 
+func findingAKeyReadsLittleOfEachName(t *testing.T, d database) {
+	skipIfShort(t)
+	r := d.loneReplica(t, newTable())
+	r.fill(t, d, 10000, "false", "NULL")
+	for _, name := range []string{"a", "op", "z"} {
+		must(t, r.write(t.Context(), 0, onceward.Record{Name: name, Key: "8-wanted", Version: 1}))
+	}
+	for _, statistics := range []string{"stale", "fresh"} {
+		before := r.reads(t, d)
+		page, next, err := r.List(t.Context(), onceward.Query{KeyPrefix: "8-wanted"}, "")
+		must(t, err)
+		if read := r.reads(t, d) - before; len(page) != 3 || next != "" || read > 100 {
+			t.Errorf("%s statistics: read %d to find %d, with the cursor %q", statistics, read, len(page), next)
+		}
+		run(t, r.db, map[string]string{"pgx": "ANALYZE ", "mysql": "ANALYZE TABLE "}[d.driver]+r.table)
+	}
+}
+
 // This is for PostgreSQL: InnoDB has no count of the deleted entries that it passes.
 func sweepPassesDeletedRowsOnce(t *testing.T, d database) {
 	skipIfShort(t)
