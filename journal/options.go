@@ -109,10 +109,10 @@ func MaxEvent(bytes int) Option { return option(func(c *config) { c.maxEvent = b
 // [ErrFull]. The folder can take twice that, and two segments. The default is 4 GiB.
 func MaxBacklog(bytes int64) Option { return option(func(c *config) { c.files.MaxBacklog = bytes }) }
 
-// KeepFree sets the room on the disk that posts may not take: they get [ErrFull]. It lets
-// a database on the same disk finish the backlog. The default is 64 MiB. On a small disk it is cut
-// to a quarter, or 8 MiB if that is more. It needs a [vfs.Gauge],
-// as the disk is on Linux, macOS and FreeBSD.
+// KeepFree sets the room on the disk that is left for a database to finish the backlog in.
+// Posts that would take it get [ErrFull], unless the backlog is under an eighth of what is
+// free. The default is 64 MiB. On a small disk it is cut to a quarter, or to 8 MiB if that
+// is more. It needs a [vfs.Gauge], which the disk is on Linux, macOS and FreeBSD.
 func KeepFree(bytes int64) Option { return option(func(c *config) { c.files.KeepFree = bytes }) }
 
 // IndexPending lets [Journal.Find] find pending events too, for up to 150 more bytes of memory each.

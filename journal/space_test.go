@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,16 +30,24 @@ func TestABacklogThatFillsItsTargetsDiskStillDrains(t *testing.T) {
 		// In all, the target needs twice the room that is left.
 		database, err := disk.Create("", "database")
 		must(t, err)
+		var starved atomic.Bool
 		g.answers(func(context.Context, string) error {
 			time.Sleep(10 * time.Millisecond)
-			_, err := database.Write(make([]byte, 12000))
-			return err
+			if _, err := database.Write(make([]byte, 12000)); err != nil {
+				starved.Store(true)
+				return err
+			}
+			return nil
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		must(t, j.Drain(ctx))
-		time.Sleep(time.Second)
-		must(t, j.Ready(t.Context()))
+		if starved.Load() {
+			t.Error("the target met a full disk")
+		}
+		_, err = database.Write(make([]byte, 31<<20-disk.Used()))
+		must(t, errors.Join(err, j.Ready(t.Context())))
+		post(t, j, "a small backlog fits in the reserve")
 	})
 }
 

@@ -27,18 +27,27 @@ func (c *Config) fitToDisk() {
 // leastReserve is twice what SQLite's own log takes before it is first reused.
 const leastReserve = 8 << 20
 
-// spare returns the free bytes beyond the reserve, which can be fewer than none.
-func (l *Log) spare() int64 {
+// free is boundless where there is no reserve to keep.
+func (l *Log) free() int64 {
 	if l.KeepFree > 0 {
 		if free, _, err := l.FS.(vfs.Gauge).Space(l.Dir); err == nil {
-			return free - l.KeepFree
+			return free
 		}
 	}
 	return math.MaxInt64
 }
 
+// spare returns the bytes that new events may take, which can be fewer than none. A
+// backlog may always have an eighth of what is free: so small a one did not fill the disk.
+func (l *Log) spare() int64 {
+	free := l.free()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return max(free-l.KeepFree, free/8-l.bytes)
+}
+
 // tight reports whether space matters more than the cost of copying events.
-func (l *Log) tight() bool { return l.spare() < l.SegmentSize }
+func (l *Log) tight() bool { return l.free()-l.KeepFree < l.SegmentSize }
 
 func (l *Log) errNoRoom() error {
 	return fmt.Errorf("%w: its disk is down to the %d bytes that KeepFree leaves free", ErrFull, l.KeepFree)
@@ -62,6 +71,16 @@ func (l *Log) admit(ops []*op, errs []error) []*op {
 	return admitted
 }
 
-// mostlyGarbage reports whether deleting f frees clearly more than copying its events,
-// with their marks, would write. It is called under mu.
-func (l *Log) mostlyGarbage(f *file) bool { return f.size > 2*f.live+l.reasonBytes+maxMarks }
+// worthFreeing reports whether, on a tight disk, some run of files from the first of these has
+// enough garbage to pay for copying its events forward. It is called under mu.
+func (l *Log) worthFreeing(files []*file) bool {
+	const mark = 24 // each copy comes with one, and without it here copies would be copied for ever
+	var gain int64
+	for _, f := range files {
+		gain += f.size - f.live - f.live/4 - mark*int64(len(f.entries)-f.left)
+		if gain > l.reasonBytes+maxMarks {
+			return true
+		}
+	}
+	return false
+}

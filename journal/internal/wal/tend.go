@@ -95,14 +95,15 @@ func (l *Log) oldestToFree(newest uint64, tight bool) (oldest *file, stuck []*En
 	if oldest = l.files[0]; oldest.live == 0 {
 		return oldest, nil
 	}
-	if tight && l.mostlyGarbage(oldest) {
-		return oldest, oldest.residents()
-	}
 	var size, live int64
+	sealed := 0
 	for _, f := range l.files {
 		if f.name.Number <= newest {
-			size, live = size+f.size, live+f.live
+			size, live, sealed = size+f.size, live+f.live, sealed+1
 		}
+	}
+	if tight && l.worthFreeing(l.files[:sealed]) {
+		return oldest, oldest.residents()
 	}
 	// Each copy comes with a mark and a share of a header, which are not live
 	// either. With too low a bar, copies would be copied for ever.

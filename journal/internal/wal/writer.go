@@ -87,10 +87,10 @@ func (l *Log) ensureFile() error {
 	return nil
 }
 
-// cutShort seals a file early if it is mostly garbage, so that it can be deleted.
+// cutShort seals a file early if it has much garbage, so that it can be deleted.
 func (l *Log) cutShort() {
 	l.mu.Lock()
-	wasteful := l.writer.file != nil && l.mostlyGarbage(l.writer.file)
+	wasteful := l.writer.file != nil && l.worthFreeing([]*file{l.writer.file})
 	l.mu.Unlock()
 	if wasteful {
 		l.report(l.seal(segment.KindSealed))
