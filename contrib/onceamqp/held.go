@@ -100,7 +100,8 @@ func (h *held) giveBack(ctx context.Context, waiting bool) bool {
 func (h *held) renew(ctx context.Context) bool {
 	msg := copyOf(h.delivery)
 	msg.Headers[originHeader] = amqp.Table{"exchange": h.delivery.Exchange, "routing-key": h.delivery.RoutingKey}
-	if err := publish(ctx, h.conn, "", h.queue, msg); err != nil {
+	// A stop waits for the confirmation, or it too would leave both.
+	if err := publish(context.WithoutCancel(ctx), h.conn, "", h.queue, msg); err != nil {
 		h.consumer.Logger().ErrorContext(ctx, "onceamqp: a message could not be copied to the end of its queue, so a delivery limit may drop it", "error", err)
 		return false
 	}

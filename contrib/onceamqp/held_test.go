@@ -115,15 +115,7 @@ func testFailuresNeverReachTheDefaultLimit(r *rig) {
 	s := r.start(nil, r.consumer(fail(errLater)), onceamqp.RequeueAfter(0))
 	r.awaitCalls(pastTheLimit)
 	s.stop()
-	r.wantOnly("1")
-}
-
-// wantOnly allows for a copy that a stop has left beside its message.
-func (r *rig) wantOnly(id string) {
-	r.Helper()
-	if d := r.take(r.queue); d.MessageId != id || string(d.Body) != id {
-		r.Errorf("the queue held %+v", d)
-	}
+	r.wantLeft("1")
 }
 
 func testRestartsNeverReachTheDefaultLimit(r *rig) {
@@ -135,7 +127,7 @@ func testRestartsNeverReachTheDefaultLimit(r *rig) {
 		r.await("a second try", func() bool { return w.tries.Load() >= 2 })
 		s.stop()
 	}
-	r.wantOnly("1")
+	r.wantLeft("1")
 }
 
 func testAlwaysRequeue(r *rig) {

@@ -321,3 +321,20 @@ func TestBadArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsTooMuchToHoldGoesBack(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	elsewhere, err := r.guard.Begin(t.Context(), "shipping", "1")
+	must(t, err)
+	r.id = func(jetstream.Msg) string { return "1" }
+	const count = 70
+	for range count {
+		_, err := r.js.Publish(t.Context(), "orders.new", make([]byte, 1_000_000))
+		must(t, err)
+	}
+	r.start(r.consumer(succeed), oncenats.Workers(count))
+	eventually(t, "some have come again", func() bool { return r.info().Delivered.Consumer > count })
+	must(t, elsewhere.Complete(nil))
+	r.drained("")
+}
