@@ -16,10 +16,11 @@ import (
 // to store them, waits for room. It depends on neither client nor handler, and a
 // request has room for one step at a time, so every wait ends.
 type budget struct {
-	spools   spool.Space
+	spools   *spool.Space
 	arriving *spool.Pool // for steps before the handler, and replays
 	storing  *spool.Pool // so that work which is done does not queue behind new work
 	light    *spool.Pool // so that small steps of either kind do not queue behind large ones
+	sizes    *resultSizes
 }
 
 const (
@@ -35,16 +36,14 @@ const (
 )
 
 func newBudget(c *config) *budget {
-	eighth := max(c.maxMemory/8, 1)
+	eighth := max(c.maxMemory/8, 1) // the last one is for the copies that spools make as they grow
+	disk := min(c.maxMemory, math.MaxInt64/diskPerMemory) * diskPerMemory
 	return &budget{
-		spools: spool.Space{
-			Memory:  spool.NewPool(3 * eighth),
-			Disk:    spool.NewPool(min(c.maxMemory, math.MaxInt64/diskPerMemory) * diskPerMemory),
-			Largest: max(c.maxBody, c.maxResponse),
-		},
+		spools:   spool.NewSpace(2*eighth, disk, max(c.maxBody, c.maxResponse)),
 		arriving: spool.NewPool(2 * eighth),
 		storing:  spool.NewPool(2 * eighth),
 		light:    spool.NewPool(eighth),
+		sizes:    newResultSizes(),
 	}
 }
 

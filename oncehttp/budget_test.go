@@ -68,6 +68,25 @@ func TestRequestsPastTheBudgetAreServedAndStoredOneAtATime(t *testing.T) {
 	}
 }
 
+func TestLargeReplaysAreReadOneAtATime(t *testing.T) {
+	var reading atomic.Int32
+	s := &site{t: t, Store: watchedStore{memstore.New(), func(uint64) error {
+		if n := reading.Add(1); n > 1 {
+			t.Errorf("%d results are read at once", n)
+		}
+		time.Sleep(5 * time.Millisecond) // a slow store; a pass does not depend on how slow
+		reading.Add(-1)
+		return nil
+	}}}
+	body := noise(0, 500<<10)
+	s.start(answerWith(200, body), oncehttp.MaxMemory(1<<20)).post().wantFresh(200, body)
+	var clients sync.WaitGroup
+	for range 8 {
+		clients.Go(func() { s.post().wantReplay(200, body) })
+	}
+	clients.Wait()
+}
+
 func TestBodyWithNoRoomGetsARetryableRefusal(t *testing.T) {
 	withoutDisk(t)
 	s := startSite(t, answerWith(201, "made"), oncehttp.MaxMemory(1<<20))

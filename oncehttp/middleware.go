@@ -90,7 +90,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	x := &exchange{handler: h, route: route, w: w, r: r}
-	x.upload.Space = &h.budget.spools
+	x.upload.Space = h.budget.spools
 	defer x.free()
 	if h.requestLog != nil {
 		defer x.log(time.Now())
@@ -132,6 +132,7 @@ type exchange struct {
 	body     []byte      // the same in one piece, from loadBody to unloadBody
 	restored restoredBody
 	step     step
+	sizeID   uint64           // of its key, in the budget's sizes
 	mismatch *problem.Problem // how the request differs from the one that has its key
 
 	// For the log.
@@ -166,6 +167,11 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 	}
 	opts = append(opts, onceward.Note(x.note()))
 	x.unloadBody() // the claim can wait for a running copy
+	x.sizeID = x.budget.sizes.id(x.route.name, key)
+	if err := x.beginArrivalStep(x.budget.sizes.get(x.sizeID), copiesToReplay); err != nil {
+		x.refuseOverloaded(err)
+		return
+	}
 	call, err := x.begin(key, digests, opts)
 	switch {
 	case err != nil:

@@ -3,7 +3,6 @@ package oncehttp
 import (
 	"compress/gzip"
 	"errors"
-	"hash/crc32"
 	"io"
 	"net/http"
 	"slices"
@@ -18,45 +17,29 @@ import (
 const replayedHeader = "Idempotent-Replayed"
 
 func (x *exchange) replay(call *onceward.Call) {
-	x.free()
+	x.upload.Reset()
+	var stored *response
 	data, err := call.Result()
-	size := int64(len(data))
-	switch memory := x.budget.spools.Memory; {
+	if err == nil {
+		x.budget.sizes.set(x.sizeID, len(data))
+		stored, err = decodeResponse(data)
+	}
+	switch {
 	case errors.Is(err, onceward.ErrResultNotKept):
 		x.refuse(problem.ResponseNotKept(0))
 	case err != nil:
 		x.refuse(x.unreadable(err))
-	case size <= spool.Allowance:
-		x.sendStored(decodeResponse(data))
-	case memory.TryTake(size):
-		defer memory.Give(size)
-		x.sendStored(decodeResponse(data))
+	case stored.dropped:
+		x.refuse(problem.ResponseNotKept(stored.status))
 	default:
-		x.replayInTurn(call.Name(), call.Key(), size, crc32.ChecksumIEEE(data))
+		x.sendStored(stored)
 	}
 }
 
-var errResultChanged = errors.New("the stored response changed while its replay waited for room")
-
-// replayInTurn replays a result that there was no memory for. Its size was not
-// known until it had been read, so it has been let go, and is read again once
-// there is room to move it to a spool.
-func (x *exchange) replayInTurn(name, key string, size int64, checksum uint32) {
-	if err := x.beginArrivalStep(size, copiesToReplay); err != nil {
-		x.refuseOverloaded(err)
-		return
-	}
-	entry, err := x.guard.Get(x.r.Context(), name, key)
-	if err == nil && (int64(len(entry.Result)) != size || crc32.ChecksumIEEE(entry.Result) != checksum) {
-		err = errResultChanged
-	}
-	if err != nil {
-		x.refuseOverloaded(err)
-		return
-	}
-	stored, err := decodeResponse(entry.Result)
-	if err == nil {
-		stored.spooled = &spool.Spool{Space: &x.budget.spools}
+// sendStored first moves a large body to a spool, since its client may be slow.
+func (x *exchange) sendStored(stored *response) {
+	if len(stored.body) > spool.Allowance {
+		stored.spooled = &spool.Spool{Space: x.budget.spools}
 		defer stored.spooled.Reset()
 		if _, err := stored.spooled.Write(stored.body); err != nil {
 			x.refuseOverloaded(err)
@@ -64,25 +47,13 @@ func (x *exchange) replayInTurn(name, key string, size int64, checksum uint32) {
 		}
 		stored.body = nil
 	}
-	x.endStep()
-	x.sendStored(stored, err)
-}
-
-// sendStored takes what decodeResponse returns.
-func (x *exchange) sendStored(stored *response, err error) {
-	switch {
-	case err != nil:
-		x.refuse(x.unreadable(err))
-	case stored.dropped:
-		x.refuse(problem.ResponseNotKept(stored.status))
-	default:
-		x.outcome, x.status = string(onceward.KindReplayed), stored.status
-		stored.replayed = true
-		if stored.gzipped() && !acceptsGzip(x.r.Header) {
-			stored.sendUnzipped(x.w)
-		} else {
-			stored.send(x.w)
-		}
+	x.unloadBody()
+	x.outcome, x.status = string(onceward.KindReplayed), stored.status
+	stored.replayed = true
+	if stored.gzipped() && !acceptsGzip(x.r.Header) {
+		stored.sendUnzipped(x.w)
+	} else {
+		stored.send(x.w)
 	}
 }
 

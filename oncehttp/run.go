@@ -20,6 +20,7 @@ var (
 // client see the end of the response.
 func (x *exchange) run(call *onceward.Call) {
 	defer call.Doubt("a function given as an option panicked")
+	x.budget.sizes.set(x.sizeID, 0) // the key has no result any more
 	ctx := call.Context()
 	if deadline, ok := x.deadline(); ok {
 		var cancel context.CancelFunc
@@ -36,7 +37,7 @@ func (x *exchange) run(call *onceward.Call) {
 		x.refuseOverloaded(errOverdrawn)
 		return
 	}
-	rec := newRecorder(x.w, x.r, x.maxResponse, &x.budget.spools)
+	rec := newRecorder(x.w, x.r, x.maxResponse, x.budget.spools)
 	defer rec.body.Reset()
 	rec.held = x.inTx
 	rec.deadline, _ = ctx.Deadline()
@@ -188,6 +189,7 @@ func (x *exchange) complete(ctx context.Context, call *onceward.Call, rec *recor
 		x.guard.Logger().ErrorContext(ctx, "oncehttp: a response is not kept, as its temporary file cannot be read", "error", err)
 		result, _ = (&response{status: rec.status, dropped: true}).encode() // it has no file to read
 	}
+	x.budget.sizes.set(x.sizeID, len(result))
 	return call.Complete(result)
 }
 

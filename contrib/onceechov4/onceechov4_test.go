@@ -7,9 +7,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
@@ -196,6 +198,12 @@ func greet(c echo.Context) error {
 	return c.Stream(200, "text/plain", io.MultiReader(strings.NewReader(user(c)+" "), c.Request().Body))
 }
 
+func bindCutJSON(c echo.Context) error {
+	c.Request().Header.Set("Content-Type", "application/json")
+	c.Request().Body = io.NopCloser(strings.NewReader(""))
+	return c.Bind(new(struct{}))
+}
+
 func panicInStream(c echo.Context) error {
 	_ = c.String(200, "half")
 	_ = http.NewResponseController(c.Response()).Flush()
@@ -209,17 +217,20 @@ func TestWhatTheClientGotIsWhatIsStored(t *testing.T) {
 		want    reply
 		retry   int
 	}{
-		"JSON":            {func(c echo.Context) error { return c.JSON(201, []int{7}) }, reply{status: 201, body: "[7]"}, replayed},
-		"nothing":         {fail(nil), reply{status: 200}, replayed},
-		"no content":      {func(c echo.Context) error { return c.NoContent(204) }, reply{status: 204}, replayed},
-		"HTTP error":      {fail(echo.NewHTTPError(402, "")), reply{status: 402, body: "sorry"}, replayed},
-		"HTTP error 429":  {fail(echo.NewHTTPError(429, "")), reply{status: 429, body: "sorry"}, runsAgain},
-		"hijack refused":  {hijack, sorry, replayed},
-		"error":           {fail(failure), sorry, replayed},
-		"error, not done": {fail(onceward.NotDone(failure)), sorry, runsAgain},
-		"error, in doubt": {fail(onceward.InDoubt(failure)), sorry, inDoubt},
-		"timeout":         {fail(context.DeadlineExceeded), sorry, inDoubt},
-		"panic":           {func(echo.Context) error { panic("broken") }, sorry, inDoubt},
+		"JSON":             {func(c echo.Context) error { return c.JSON(201, []int{7}) }, reply{status: 201, body: "[7]"}, replayed},
+		"nothing":          {fail(nil), reply{status: 200}, replayed},
+		"no content":       {func(c echo.Context) error { return c.NoContent(204) }, reply{status: 204}, replayed},
+		"HTTP error":       {fail(echo.NewHTTPError(402, "")), reply{status: 402, body: "sorry"}, replayed},
+		"HTTP error 429":   {fail(echo.NewHTTPError(429, "")), reply{status: 429, body: "sorry"}, runsAgain},
+		"hijack refused":   {hijack, sorry, replayed},
+		"error":            {fail(failure), sorry, replayed},
+		"error, not done":  {fail(onceward.NotDone(failure)), sorry, runsAgain},
+		"error, in doubt":  {fail(onceward.InDoubt(failure)), sorry, inDoubt},
+		"timeout":          {fail(context.DeadlineExceeded), sorry, inDoubt},
+		"dropped call":     {fail(&url.Error{Op: "Post", Err: io.EOF}), sorry, inDoubt},
+		"answer cut short": {fail(io.ErrUnexpectedEOF), sorry, inDoubt},
+		"bind error":       {bindCutJSON, reply{status: 400, body: "sorry"}, replayed},
+		"panic":            {func(echo.Context) error { panic("broken") }, sorry, inDoubt},
 	} {
 		t.Run(name, func(t *testing.T) { serve(t, c.handler).check(t, c.want, c.retry) })
 	}
@@ -229,5 +240,21 @@ func TestUnguardedErrorIsLeftToEcho(t *testing.T) {
 	got := serve(t, fail(echo.NewHTTPError(402, ""))).post(t, "/", "", "ann")
 	if want := (reply{status: 402, body: "sorry"}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestLargeResponseArrivesInsideTimeoutHandler(t *testing.T) {
+	once, err := onceechov4.Middleware(newGuard(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	e, body := echo.New(), strings.Repeat("x", 40<<10)
+	e.POST("/", func(c echo.Context) error { return c.String(200, body) }, once)
+	s := &server{Server: httptest.NewServer(http.TimeoutHandler(e, time.Minute, ""))} // its writer cannot flush
+	defer s.Close()
+	for _, replayed := range []bool{false, true} {
+		if got := s.post(t, "/", "k", "ann"); got != (reply{200, body, replayed}) {
+			t.Errorf("got %d with %d bytes, replayed %v", got.status, len(got.body), got.replayed)
+		}
 	}
 }

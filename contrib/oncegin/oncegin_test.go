@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -184,6 +185,11 @@ func greet(c *gin.Context) {
 	c.String(200, "%s %s", user(c), body)
 }
 
+func bindNoJSON(c *gin.Context) {
+	c.Request.Body = io.NopCloser(strings.NewReader(""))
+	_ = c.BindJSON(new(struct{}))
+}
+
 func panicInStream(c *gin.Context) {
 	c.String(200, "half")
 	c.Writer.Flush()
@@ -200,19 +206,22 @@ func TestWhatTheClientGotIsWhatIsStored(t *testing.T) {
 		want    reply
 		retry   int
 	}{
-		"JSON":            {func(c *gin.Context) { c.JSON(201, gin.H{"id": 7}) }, reply{status: 201, body: `{"id":7}`}, replayed},
-		"nothing":         {func(*gin.Context) {}, reply{status: 200}, replayed},
-		"status only":     {func(c *gin.Context) { c.Status(202) }, reply{status: 202}, replayed},
-		"status changed":  {func(c *gin.Context) { c.Status(202); c.String(409, "no") }, reply{status: 409, body: "no"}, replayed},
-		"abort":           {func(c *gin.Context) { c.AbortWithStatus(402) }, reply{status: 402}, replayed},
-		"abort with 429":  {func(c *gin.Context) { c.AbortWithStatus(429) }, reply{status: 429}, runsAgain},
-		"hijack refused":  {hijack, reply{status: 200}, replayed},
-		"error":           {fail(failure), reply{status: 503, body: "sorry"}, replayed},
-		"error, not done": {fail(onceward.NotDone(failure)), reply{status: 503, body: "sorry"}, runsAgain},
-		"error, in doubt": {fail(onceward.InDoubt(failure)), reply{status: 503, body: "sorry"}, inDoubt},
-		"timeout":         {fail(context.DeadlineExceeded), reply{status: 503, body: "sorry"}, inDoubt},
-		"error only":      {func(c *gin.Context) { _ = c.Error(failure) }, reply{status: 502, body: "rendered outside"}, inDoubt},
-		"panic":           {func(*gin.Context) { panic("broken") }, reply{status: 500}, inDoubt},
+		"JSON":             {func(c *gin.Context) { c.JSON(201, gin.H{"id": 7}) }, reply{status: 201, body: `{"id":7}`}, replayed},
+		"nothing":          {func(*gin.Context) {}, reply{status: 200}, replayed},
+		"status only":      {func(c *gin.Context) { c.Status(202) }, reply{status: 202}, replayed},
+		"status changed":   {func(c *gin.Context) { c.Status(202); c.String(409, "no") }, reply{status: 409, body: "no"}, replayed},
+		"abort":            {func(c *gin.Context) { c.AbortWithStatus(402) }, reply{status: 402}, replayed},
+		"abort with 429":   {func(c *gin.Context) { c.AbortWithStatus(429) }, reply{status: 429}, runsAgain},
+		"hijack refused":   {hijack, reply{status: 200}, replayed},
+		"error":            {fail(failure), reply{status: 503, body: "sorry"}, replayed},
+		"error, not done":  {fail(onceward.NotDone(failure)), reply{status: 503, body: "sorry"}, runsAgain},
+		"error, in doubt":  {fail(onceward.InDoubt(failure)), reply{status: 503, body: "sorry"}, inDoubt},
+		"timeout":          {fail(context.DeadlineExceeded), reply{status: 503, body: "sorry"}, inDoubt},
+		"dropped call":     {fail(&url.Error{Op: "Post", Err: io.EOF}), reply{status: 503, body: "sorry"}, inDoubt},
+		"answer cut short": {fail(io.ErrUnexpectedEOF), reply{status: 503, body: "sorry"}, inDoubt},
+		"bind error":       {bindNoJSON, reply{status: 400}, replayed},
+		"error only":       {func(c *gin.Context) { _ = c.Error(failure) }, reply{status: 502, body: "rendered outside"}, inDoubt},
+		"panic":            {func(*gin.Context) { panic("broken") }, reply{status: 500}, inDoubt},
 	} {
 		t.Run(name, func(t *testing.T) { serve(t, c.handler).check(t, c.want, c.retry) })
 	}

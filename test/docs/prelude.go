@@ -12,6 +12,8 @@ import (
 	_ "fmt"
 	_ "log/slog"
 	"net/http"
+	_ "net/http/httputil"
+	_ "net/url"
 	_ "os"
 	_ "reflect"
 	_ "slices"

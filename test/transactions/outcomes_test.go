@@ -51,6 +51,8 @@ func TestOutcomes(t *testing.T) {
 		s := openShop(t, d)
 		t.Run("of functions", s.functionOutcomes)
 		t.Run("of handlers", s.handlerOutcomes)
+		t.Run("of gRPC handlers", s.grpcOutcomes)
+		t.Run("of large responses", s.largeOutcomes)
 		t.Run("of duplicates", s.duplicateOutcomes)
 	})
 }

@@ -1,5 +1,5 @@
 // Package spool holds bytes in memory while a shared limit allows, and past that
-// in temporary files. A spool never waits for room.
+// in temporary files. A spool never waits for another to make room.
 package spool
 
 import (
@@ -18,8 +18,16 @@ var errFull = errors.New("the temporary files of other requests have reached the
 // Space is what spools share.
 type Space struct {
 	Memory, Disk *Pool
-	// Largest is the most memory that one spool takes while the disk works.
-	Largest int64
+	largest      int64 // the most memory that one spool takes while the disk works
+	// writing is held for each write to a file. Hundreds of fast uploads then wait in
+	// line, where otherwise they would keep the processors from small requests.
+	writing sync.Mutex
+}
+
+// NewSpace takes the bytes that all spools together may have in memory and on disk,
+// and those that one may have in memory.
+func NewSpace(memory, disk, largest int64) *Space {
+	return &Space{Memory: NewPool(memory), Disk: NewPool(disk), largest: largest}
 }
 
 // A Spool is a run of bytes that only grows, until it is reset. It is safe for
@@ -73,7 +81,7 @@ func (s *Spool) Keep(p []byte) error {
 func (s *Spool) write(p []byte) error {
 	if len(p) > cap(s.memory)-len(s.memory) {
 		size, cost := s.growth(len(p))
-		if cost > 0 && (s.filed > 0 || int64(len(s.memory)+len(p)) > s.Space.Largest || !s.Space.Memory.TryTake(cost)) {
+		if cost > 0 && (s.filed > 0 || int64(len(s.memory)+len(p)) > s.Space.largest || !s.Space.Memory.TryTake(cost)) {
 			return s.spill(p)
 		}
 		s.grow(size, cost)
@@ -86,7 +94,7 @@ func (s *Spool) write(p []byte) error {
 func (s *Spool) growth(n int) (size, cost int64) {
 	needed := int64(len(s.memory) + n)
 	size = max(needed, 2*int64(cap(s.memory)))
-	for _, bound := range [...]int64{Allowance, s.Expected, s.Space.Largest} {
+	for _, bound := range [...]int64{Allowance, s.Expected, s.Space.largest} {
 		if needed <= bound {
 			size = min(size, bound)
 		}
@@ -101,6 +109,8 @@ func (s *Spool) grow(size, cost int64) {
 
 // spill moves the memory's bytes, and then p, to the end of the file.
 func (s *Spool) spill(p []byte) (err error) {
+	s.Space.writing.Lock()
+	defer s.Space.writing.Unlock()
 	if s.file == nil {
 		s.file, err = os.CreateTemp("", "onceward-")
 		if err != nil {

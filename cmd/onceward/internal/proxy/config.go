@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"crypto/tls"
 	"errors"
 	"net/url"
 	"strconv"
@@ -29,6 +30,8 @@ type Config struct {
 	// default. It must be shorter than the upstream keeps one: a request that
 	// crosses the upstream's close ends in doubt.
 	UpstreamIdle time.Duration
+
+	tls *tls.Config // lets a test trust its own upstream
 }
 
 // checkUpstream never quotes u, which may hold a password.

@@ -38,7 +38,7 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 	f := &forwarder{log: g.Logger()}
 	f.proxy = httputil.ReverseProxy{
 		Rewrite:        cfg.rewrite,
-		Transport:      newTransport(cfg.UpstreamIdle),
+		Transport:      newTransport(cfg.UpstreamIdle, cfg.tls),
 		BufferPool:     &bufferPool{},
 		ModifyResponse: f.answered,
 		ErrorHandler:   f.failed,

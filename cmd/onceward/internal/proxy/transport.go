@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"strings"
@@ -19,13 +20,14 @@ const (
 
 // newTransport returns a transport that, with forbidResend, sends a request at
 // most once unless its method is safe. It uses no proxy from the environment.
-func newTransport(idle time.Duration) *http.Transport {
+func newTransport(idle time.Duration, trust *tls.Config) *http.Transport {
 	// Over HTTP/2, net/http resends requests that have no body.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Protocols:              &protocols,
 		DialContext:            dial,
+		TLSClientConfig:        trust,
 		TLSHandshakeTimeout:    connectTimeout,
 		ExpectContinueTimeout:  time.Second,
 		IdleConnTimeout:        cmp.Or(idle, DefaultUpstreamIdle),
