@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net/http"
 	"net/http/httptrace"
@@ -64,8 +65,30 @@ type forwarder struct {
 
 // A trip is one request's way to the upstream and back.
 type trip struct {
-	sent   atomic.Bool // some of the request may have reached the upstream
+	sent   atomic.Bool              // some of the request may have reached the upstream
+	tls    atomic.Pointer[tls.Conn] // its connection, to an https upstream
 	cancel context.CancelFunc
+}
+
+func (t *trip) gotConn(info httptrace.GotConnInfo) {
+	conn, _ := info.Conn.(*tls.Conn)
+	t.tls.Store(conn)
+	t.sent.Store(true)
+}
+
+// cause returns the upstream's refusal of the TLS handshake if there was one, and
+// otherwise err. The transport may report the write that failed in its place, but
+// the connection, which it has given up, keeps the error of its last read.
+func (t *trip) cause(err error) error {
+	conn := t.tls.Load()
+	if conn == nil {
+		return err
+	}
+	_ = conn.NetConn().Close() // so that the read cannot wait
+	if _, last := conn.Read(make([]byte, 1)); unanswered.NeverSent(last) {
+		return last
+	}
+	return err
 }
 
 type tripKey struct{}
@@ -85,11 +108,14 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 
 	t := &trip{cancel: cancel}
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { t.sent.Store(true) }}
+	trace := &httptrace.ClientTrace{GotConn: t.gotConn}
 	if !isSafe(r.Method) {
 		// The transport asks for a second connection only if it wrote nothing to
 		// the first.
-		trace.GetConn = func(string) { t.sent.Store(false) }
+		trace.GetConn = func(string) {
+			t.sent.Store(false)
+			t.tls.Store(nil)
+		}
 	}
 	ctx = httptrace.WithClientTrace(context.WithValue(ctx, tripKey{}, t), trace)
 	f.proxy.ServeHTTP(w, r.WithContext(ctx))
@@ -121,9 +147,9 @@ func (f *forwarder) answered(res *http.Response) error {
 func (f *forwarder) failed(w http.ResponseWriter, r *http.Request, err error) {
 	ctx := r.Context()
 	guarded, sent := isGuarded(ctx), tripOf(ctx).sent.Load()
-	// A safe request may have been sent before the try that this error is about.
-	if !isSafe(r.Method) && unanswered.NeverSent(err) {
-		sent = false
+	if !isSafe(r.Method) { // a safe one may have been sent before the try that failed
+		err = tripOf(ctx).cause(err)
+		sent = sent && !unanswered.NeverSent(err)
 	}
 	if guarded || ctx.Err() == nil { // otherwise the client has merely left
 		// What net/http quotes in an error is bytes from the wire.

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/onceward/onceward"
@@ -31,14 +32,18 @@ func TestUpstreamThatRefusesOurCertificateReleasesTheKey(t *testing.T) {
 	handler, err := New(g, Config{Upstream: target, tls: upstream.Client().Transport.(*http.Transport).TLSClientConfig})
 	check(t, err)
 
+	var clients sync.WaitGroup
+	defer clients.Wait()
 	for i := range 21 {
-		key, body := fmt.Sprint(i), strings.Repeat("x", []int{0, 100, 1 << 20}[i%3])
-		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body))
-		r.Header.Set("Idempotency-Key", key)
-		handler.ServeHTTP(w, r)
-		entry, err := g.Get(t.Context(), "http", key)
-		if got := w.Header().Get(problem.Header); err != nil || got != "upstream-unreachable" || entry.State != onceward.StateAbsent {
-			t.Errorf("a body of %d bytes got %s, and its key is %s (%v)", len(body), got, entry.State, err)
-		}
+		clients.Go(func() {
+			key, body := fmt.Sprint(i), strings.Repeat("x", []int{0, 100, 1 << 20}[i%3])
+			w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body))
+			r.Header.Set("Idempotency-Key", key)
+			handler.ServeHTTP(w, r)
+			entry, err := g.Get(t.Context(), "http", key)
+			if got := w.Header().Get(problem.Header); err != nil || got != "upstream-unreachable" || entry.State != onceward.StateAbsent {
+				t.Errorf("a body of %d bytes got %s, and its key is %s (%v)", len(body), got, entry.State, err)
+			}
+		})
 	}
 }
