@@ -14,6 +14,9 @@ import (
 )
 
 func TestABacklogThatFillsItsTargetsDiskStillDrains(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes 50 MiB")
+	}
 	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
 		disk.SetCapacity(32 << 20)
 		g := down()
