@@ -43,7 +43,8 @@ type Call struct {
 	work         workContext
 	cancel       context.CancelCauseFunc
 	ended        atomic.Bool
-	unanswered   atomic.Bool // see package unanswered
+	nestedDone   atomic.Pointer[id] // under InTx, the latest call that its work has finished
+	unanswered   atomic.Bool        // see package unanswered
 
 	// The renewing goroutine owns these until stopRenewing returns.
 	version  uint64    // of the last write that is known to have landed
@@ -241,6 +242,9 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 	if c.unguarded != nil {
 		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, c.unguarded))
 		return nil
+	}
+	if env.done() {
+		c.tellOuterTxs()
 	}
 	if c.tx != nil {
 		return c.endTx(ctx, env, how, err)

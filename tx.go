@@ -72,14 +72,39 @@ func (c *Call) Tx() Tx { return c.tx }
 func (c *Call) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
 	store := &c.guard.store
 	caller := txqueue.Caller{Context: ctx, Timeout: store.timeout}
-	for outer := c.outer; outer != nil; outer = outer.outer {
-		if outer.tx != nil && !outer.ended.Load() {
-			caller.Outer = append(caller.Outer, outer.tx)
-		}
+	for _, outer := range c.outerTxs() {
+		caller.Outer = append(caller.Outer, outer.tx)
 	}
 	op := store.limit(ctx)
 	defer op.release()
 	return store.store.(TxStore).SwapTx(txqueue.With(op, caller), old, rec)
+}
+
+// outerTxs returns the calls with an open transaction whose work is making this one.
+func (c *Call) outerTxs() (calls []*Call) {
+	for outer := c.outer; outer != nil; outer = outer.outer {
+		if outer.tx != nil && !outer.ended.Load() {
+			calls = append(calls, outer)
+		}
+	}
+	return calls
+}
+
+// tellOuterTxs notes that c is done, whatever becomes of the transactions around it.
+func (c *Call) tellOuterTxs() {
+	for _, outer := range c.outerTxs() {
+		outer.nestedDone.Store(new(c.id))
+	}
+}
+
+// warnOfNested is for a transaction that did not commit the work's writes. Nothing
+// shows whether a nested call made one of them, or only had an effect elsewhere.
+func (c *Call) warnOfNested(ctx context.Context) {
+	if nested := c.nestedDone.Load(); nested != nil {
+		c.guard.Logger().WarnContext(ctx,
+			"onceward: a transaction did not commit, and a call nested in it stays done; a retry skips any write that it made through that transaction",
+			"name", c.name, "key", c.key, "nested_name", nested.name, "nested_key", nested.key)
+	}
 }
 
 // limitTx ends an exclusive transaction soon enough that other calls' renewals,
@@ -105,13 +130,18 @@ func (c *Call) endTx(ctx context.Context, env envelope, how Kind, workErr error)
 	defer c.guard.waiters.wake(c.id)
 	if !env.done() {
 		_ = c.tx.Rollback() // a transaction that is never committed has no effect
+		c.warnOfNested(ctx)
 		if how == KindInDoubt {
 			how = KindReleased
 		}
 		c.guard.emit(ctx, c.start, c.event(how, c.attempt, workErr))
 		return nil
 	}
-	if err := c.commit(ctx, env); err != nil {
+	err := c.commit(ctx, env)
+	if err != nil || env.kind == kindFailure {
+		c.warnOfNested(ctx)
+	}
+	if err != nil {
 		if cause := context.Cause(c.Context()); cause != nil {
 			err = errors.Join(err, cause)
 		}

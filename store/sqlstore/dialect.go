@@ -58,7 +58,7 @@ type engine interface {
 	// holdBack is called once a user's transaction has its claim. It keeps writes on
 	// conn from committing after the work, or the database, has ended that transaction.
 	// ours is true while the store itself commits. restore is safe to repeat.
-	holdBack(ctx context.Context, conn *sql.Conn, ours *atomic.Bool) (restore func(context.Context) error, err error)
+	holdBack(ctx context.Context, conn *sql.Conn, tx *sql.Tx, ours *atomic.Bool) (restore func(context.Context) error, err error)
 	// claim decides c as the first thing in tx. If c is written, tx holds its key.
 	claim(ctx context.Context, tx *sql.Tx, c *change) error
 	// finish writes rec over a claim that tx holds, and reports whether it was there.

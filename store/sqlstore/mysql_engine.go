@@ -21,12 +21,13 @@ type mysqlEngine struct {
 	// As the pool's connections have them.
 	autocommit bool
 	lockWait   int
+	maxPacket  int
 }
 
 func openMySQL(ctx context.Context, db *sql.DB, table string) (engine, error) {
 	e := &mysqlEngine{sql: mysqlWrites{mysqlNames(table)}}
-	const settings = "SELECT 0 /*M! + 1 */, @@autocommit, @@innodb_lock_wait_timeout"
-	if err := db.QueryRowContext(ctx, settings).Scan(&e.mariaDB, &e.autocommit, &e.lockWait); err != nil {
+	const settings = "SELECT 0 /*M! + 1 */, @@autocommit, @@innodb_lock_wait_timeout, @@max_allowed_packet"
+	if err := db.QueryRowContext(ctx, settings).Scan(&e.mariaDB, &e.autocommit, &e.lockWait, &e.maxPacket); err != nil {
 		return nil, err
 	}
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
@@ -72,16 +73,16 @@ func (e *mysqlEngine) sweep(ctx context.Context) error {
 
 // holdBack makes the session's later transactions read-only. That misses the one
 // which follows a deadlock, so autocommit is off as well.
-func (e *mysqlEngine) holdBack(ctx context.Context, conn *sql.Conn, _ *atomic.Bool) (func(context.Context) error, error) {
+func (e *mysqlEngine) holdBack(ctx context.Context, conn *sql.Conn, tx *sql.Tx, _ *atomic.Bool) (func(context.Context) error, error) {
 	variable := "transaction_read_only"
 	if e.mariaDB {
 		variable = "tx_read_only"
 	}
-	set := func(ctx context.Context, autocommit, readOnly bool) error {
-		_, err := conn.ExecContext(ctx, fmt.Sprintf("SET SESSION autocommit = %t, %s = %t", autocommit, variable, readOnly))
+	set := func(ctx context.Context, q querier, autocommit, readOnly bool) error {
+		_, err := q.ExecContext(ctx, fmt.Sprintf("SET SESSION autocommit = %t, %s = %t", autocommit, variable, readOnly))
 		return err
 	}
-	return func(ctx context.Context) error { return set(ctx, e.autocommit, false) }, set(ctx, false, true)
+	return func(ctx context.Context) error { return set(ctx, conn, e.autocommit, false) }, set(ctx, tx, false, true)
 }
 
 func (e *mysqlEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
@@ -91,7 +92,11 @@ func (e *mysqlEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
 // finish changes the version, so rows found and rows changed are the same.
 func (e *mysqlEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
 	row := newChange(claim, rec).row()
-	return changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{signed(claim)})...)
+	found, err := changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{signed(claim)})...)
+	if err != nil && len(rec.Data) > e.maxPacket/2 { // the server may just hang up
+		err = fmt.Errorf("a result of %d bytes may be too large for max_allowed_packet, which was %d: %w", len(rec.Data), e.maxPacket, err)
+	}
+	return found, err
 }
 
 func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, patient bool) error {

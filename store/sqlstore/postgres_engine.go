@@ -52,7 +52,7 @@ func (e *postgresEngine) sweep(ctx context.Context) error {
 
 // holdBack does nothing. A failed transaction refuses all further statements, and a
 // setting that outlasted a rollback would reach the other clients of a PgBouncer.
-func (*postgresEngine) holdBack(context.Context, *sql.Conn, *atomic.Bool) (func(context.Context) error, error) {
+func (*postgresEngine) holdBack(context.Context, *sql.Conn, *sql.Tx, *atomic.Bool) (func(context.Context) error, error) {
 	return func(context.Context) error { return nil }, nil
 }
 

@@ -23,7 +23,7 @@ type seats struct {
 }
 
 func newSeats(db *sql.DB, dialect Dialect) seats {
-	if dialect.exclusive {
+	if dialect.exclusive { // so that a renewal waits for one transaction at most
 		return seats{common: make(semaphore, 1)}
 	}
 	pool := cmp.Or(db.Stats().MaxOpenConnections, math.MaxInt32)

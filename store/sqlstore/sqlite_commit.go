@@ -27,18 +27,13 @@ func (e *sqliteEngine) write(ctx context.Context, w write) error {
 }
 
 func (e *sqliteEngine) admit(ctx context.Context) (leave func(), err error) {
-	if err := e.users.acquire(ctx); err != nil {
-		return nil, err
-	}
 	if err := e.writer.acquire(ctx); err != nil {
-		e.users.release()
 		return nil, err
 	}
 	e.turn.begin(ctx)
 	leave = func() {
 		e.turn.end()
 		e.writer.release()
-		e.users.release()
 	}
 	if err := e.vet(ctx, demand{rowOverhead, spareForNewKeys}); err != nil {
 		leave()

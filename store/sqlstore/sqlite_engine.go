@@ -21,7 +21,6 @@ type sqliteEngine struct {
 	scout  scout
 	writes *batch.Batcher[write]
 	writer semaphore // batches and users' transactions get it in order of arrival
-	users  semaphore // lets one of the latter queue, so that a renewal waits for one at most
 	turn   turn      // under writer
 }
 
@@ -30,7 +29,7 @@ func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &sqliteEngine{db: db, files: files, sql: newSQLiteWrites(table), writer: make(semaphore, 1), users: make(semaphore, 1)}
+	e := &sqliteEngine{db: db, files: files, sql: newSQLiteWrites(table), writer: make(semaphore, 1)}
 	e.scout.seed = maphash.MakeSeed()
 	e.writes = batch.New(batch.Limits{Size: 256, Concurrent: 1}, e.commit)
 	e.pool, err = prepare(ctx, db, e.sql.get, e.sql.claim, e.sql.replace, e.sql.remove)

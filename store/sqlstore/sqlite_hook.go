@@ -8,7 +8,7 @@ import (
 )
 
 // holdBack turns every commit but the store's into a rollback.
-func (*sqliteEngine) holdBack(_ context.Context, conn *sql.Conn, ours *atomic.Bool) (func(context.Context) error, error) {
+func (*sqliteEngine) holdBack(_ context.Context, conn *sql.Conn, _ *sql.Tx, ours *atomic.Bool) (func(context.Context) error, error) {
 	restore := func(context.Context) error { return setCommitHook(conn, nil) }
 	return restore, setCommitHook(conn, ours.Load)
 }

@@ -133,7 +133,7 @@ func (s *Store) decide(ctx context.Context, tx *sql.Tx, c *change) error {
 
 // prepare readies a transaction that has its claim for the work.
 func (t *transaction) prepare(ctx context.Context) (err error) {
-	if t.restore, err = t.store.engine.holdBack(ctx, t.conn, &t.committing); err != nil {
+	if t.restore, err = t.store.engine.holdBack(ctx, t.conn, t.tx, &t.committing); err != nil {
 		return err
 	}
 	_, err = t.tx.ExecContext(ctx, savepoint)

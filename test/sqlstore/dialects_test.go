@@ -25,6 +25,7 @@ var (
 		sweeperSkipsHeldRows, lostRepliesAreNotCalledNotDone, workKeepsItsLockTimeout, needsNoRightToCreate,
 		nestedTransactionsOutlastAFullPool, readOnlyConnectionsAreDropped, failedSweepIsLogged,
 		listingReadsWhatItReturns, findingAKeyReadsLittleOfEachName,
+		rollbackAroundANestedCallIsLogged,
 	}
 	onInnoDB = []check{
 		newKeysDoNotDeadlock, deadlockedWorkCommitsNothing, implicitCommitLosesNothingUnseen, duplicatesLeaveNoSessions,

@@ -203,5 +203,10 @@ func resultOverThePacketIsNotKept(t *testing.T, d database) {
 		if runs != 1 {
 			t.Errorf("%s: %d runs", params, runs)
 		}
+		_, err := sqlstore.DoTx(t.Context(), g, "op", "tx", func(context.Context, *sql.Tx) (string, error) { return strings.Repeat("x", 2<<20), nil })
+		if !errors.Is(err, onceward.ErrCommit) || !strings.Contains(err.Error(), "max_allowed_packet") {
+			t.Errorf("%s: a transaction got %v", params, err)
+		}
+		r.wantVersion(t, "tx", 0)
 	}
 }

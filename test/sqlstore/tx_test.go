@@ -5,7 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/onceward/onceward"
@@ -139,5 +141,26 @@ func deadlockedWorkCommitsNothing(t *testing.T, d database) {
 	keys, sum := number(t, r.db, "SELECT count(*) FROM "+r.table), number(t, r.db, "SELECT sum(n) FROM "+accounts)
 	if errors.Is(errs[0], onceward.ErrCommit) == errors.Is(errs[1], onceward.ErrCommit) || keys != 1 || sum != 2 {
 		t.Errorf("got %v, %d keys and a sum of %d; want one call to commit", errs, keys, sum)
+	}
+}
+
+func rollbackAroundANestedCallIsLogged(t *testing.T, d database) {
+	r := d.replica(t, newTable())
+	g, err := onceward.New(r.Store, onceward.Logger(slog.New(slog.NewTextHandler(r.log, nil))))
+	must(t, err)
+	for key, end := range map[string]error{"committed": nil, "failed": errors.New("no"), "refused": onceward.Permanent(errors.New("no"))} {
+		_ = doTx(t.Context(), g, key, func(ctx context.Context) error {
+			_, err := onceward.Do(ctx, g, "op", "in-"+key, func(ctx context.Context) (int, error) {
+				if sqlstore.TxFrom(ctx) != nil {
+					t.Error("the nested call was given the outer transaction")
+				}
+				return 1, nil
+			})
+			must(t, err)
+			return end
+		})
+		if warned := strings.Contains(r.log.String(), "nested_key=in-"+key); warned != (end != nil) {
+			t.Errorf("%s: the log has %q", key, r.log)
+		}
 	}
 }
