@@ -67,7 +67,7 @@ func Import(ctx context.Context, store onceward.Store, items iter.Seq2[Item, err
 		})
 	}
 	err := writes.Wait()
-	if err == nil {
+	if err == nil && !errors.Is(inputErr, context.Cause(ctx)) {
 		err = context.Cause(ctx)
 	}
 	return count, errors.Join(inputErr, err)
