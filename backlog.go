@@ -16,6 +16,8 @@ const (
 	// of unknown fate could not be released. Calls that are running still get in.
 	maxBacklog      = 10_000
 	maxBacklogBytes = 64 << 20
+	// Past this, even those calls get in only without their results.
+	maxHeldBytes = 2 * maxBacklogBytes
 
 	// This much is tried together.
 	backlogBatch      = 64
@@ -63,6 +65,11 @@ func (b *backlog) admit() error {
 
 // add is called from within a call that the Guard has admitted.
 func (b *backlog) add(ctx context.Context, w closing) {
+	if size := len(w.rec.Data); size > probeSize && b.bytes.Load()+int64(size) > maxHeldBytes {
+		reason := fmt.Sprintf("the store was down, and %d MiB of other results were waiting for it", maxHeldBytes>>20)
+		w = w.withoutResult(reason)
+		b.guard.emit(ctx, time.Time{}, w.id().event(KindResultNotKept, w.attempt, errors.New(reason)))
+	}
 	if !b.put(w) {
 		b.guard.emit(ctx, time.Time{}, w.id().event(KindRecordLost, w.attempt, errAbandoned))
 	}

@@ -49,6 +49,35 @@ func TestResultsThatWaitForTheStoreAreBoundedInBytes(t *testing.T) {
 	})
 }
 
+func TestCallsThatWereRunningCannotFillMemoryEither(t *testing.T) {
+	bubble(t, func(t *testing.T, store onceward.Store) {
+		link := &faultyLink{Store: store}
+		g := newGuard(t, link)
+		calls := make([]*onceward.Call, 20)
+		for i := range calls {
+			calls[i], _ = g.Begin(t.Context(), "op", strconv.Itoa(i))
+		}
+		link.down.Store(true)
+		result := make([]byte, 8<<20)
+		for _, c := range calls {
+			_ = c.Complete(result)
+		}
+		link.down.Store(false)
+		time.Sleep(10 * time.Second)
+		var kept, notKept int
+		for e := range g.List(t.Context(), onceward.Query{}) {
+			if errors.Is(e.Err, onceward.ErrResultNotKept) {
+				notKept++
+			} else if len(e.Result) == len(result) {
+				kept++
+			}
+		}
+		if kept != 15 || notKept != 5 {
+			t.Errorf("%d results were kept and %d were not, want those under 128 MiB and the rest", kept, notKept)
+		}
+	})
+}
+
 func TestResultThatCanNeverFitIsRecordedAsNotKept(t *testing.T) {
 	bubble(t, func(t *testing.T, store onceward.Store) {
 		narrow := &narrowStore{Store: store}

@@ -1,6 +1,7 @@
 package onceward
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -92,7 +93,7 @@ func (c *Call) Key() string { return c.key }
 // attempt of this call, in every process and release, and differs between names,
 // keys and HTTP scopes. Work that makes several requests tells them apart by parts.
 func (c *Call) ProviderKey(parts ...string) string {
-	b := wire.AppendString(wire.AppendString([]byte("onceward provider key 1"), c.name), c.key)
+	b := wire.AppendString(wire.AppendString([]byte("onceward provider key 1"), c.name), cmp.Or(c.settings.stableKey, c.key))
 	for _, part := range parts {
 		b = wire.AppendString(b, part)
 	}

@@ -31,6 +31,7 @@ type settings struct {
 	codec       Codec
 	fingerprint []byte
 	note        string
+	stableKey   string // if set, provider keys are made from it
 	detach      bool
 	inTx        bool
 }

@@ -56,11 +56,16 @@ func dropHalfway(w http.ResponseWriter, r *http.Request) {
 	dropAtOnce(w, r)
 }
 
-func answerNonsense(w http.ResponseWriter, _ *http.Request) {
-	conn, _, _ := w.(http.Hijacker).Hijack()
-	_, _ = io.WriteString(conn, "nonsense\r\n\r\n")
-	_ = conn.Close()
+func answerRaw(response string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		conn, _, _ := w.(http.Hijacker).Hijack()
+		_, _ = io.WriteString(conn, response)
+		_ = conn.Close()
+	}
 }
+
+const chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 func stateAfterPost(t *testing.T, client *http.Client, url string, opts ...onceward.Option) (onceward.State, error) {
 	t.Helper()
@@ -77,7 +82,10 @@ func TestRequestThatGotNoWholeAnswerIsInDoubt(t *testing.T) {
 	for name, s := range map[string]*httptest.Server{
 		"dropped":             provider(t, nil, dropAtOnce),
 		"cut off":             provider(t, nil, dropHalfway),
-		"nonsense":            provider(t, nil, answerNonsense),
+		"nonsense":            provider(t, nil, answerRaw("nonsense\r\n\r\n")),
+		"no trailer":          provider(t, nil, answerRaw(chunked+"0\r\n")),
+		"bad chunk":           provider(t, nil, answerRaw(chunked+"zz\r\n")),
+		"bad gzip":            provider(t, nil, answerRaw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\nthis is not gzip")),
 		"reset over HTTP/2":   provider(t, &tls.Config{}, dropAtOnce),
 		"cut off over HTTP/2": provider(t, &tls.Config{}, dropHalfway),
 	} {

@@ -3,7 +3,7 @@ package oncehttp
 // A stored fingerprint ties a key to its request and, where there is no scope, to
 // its caller. The parts tell a reused key from a changed caller.
 //
-//	with a scope    request (32 bytes)
+//	with a scope    request (32 bytes), and the headers of CredentialHeaders (16) if it names any
 //	format 1        request (32 bytes), credentials (16)
 //	format 2        request (32 bytes), credentials (16), the byte 2
 //
@@ -60,7 +60,7 @@ type callerRules struct {
 }
 
 // CredentialHeaders names more headers that say who the caller is, beside the
-// well-known ones. Where there is no [Scope], a key is bound to their values.
+// well-known ones. A key is bound to their values, under a [Scope] too.
 func CredentialHeaders(names ...string) Option {
 	return option(func(c *config) { c.moreHeaders = append(c.moreHeaders, names...) })
 }
@@ -88,6 +88,7 @@ func (c *callerRules) prepare() error {
 		}
 		c.naming[http.CanonicalHeaderKey(name)] = true
 	}
+	slices.Sort(c.moreHeaders)
 	return nil
 }
 
@@ -104,7 +105,8 @@ func (x *exchange) identify(body []byte) (key string, digests []byte) {
 	digests = append(make([]byte, 0, requestDigestSize+credentialDigestSize+1), request[:]...)
 	if x.scope != nil {
 		if scope := x.scope(x.r); scope != "" {
-			return JoinKey(x.clientKey, scope), digests
+			x.scoped = true
+			return JoinKey(x.clientKey, scope), x.appendNamedHeaders(digests)
 		}
 	}
 	return x.clientKey, x.appendCredentials(digests, x.format)
@@ -126,7 +128,10 @@ func (x *exchange) differs(stored, own []byte) *problem.Problem {
 	if bytes.Equal(caller, own[requestDigestSize:]) {
 		return nil
 	}
-	for format := 1; format <= latestFingerprint && len(own) > requestDigestSize; format++ {
+	if x.scoped && (len(caller) == 0 || len(x.moreHeaders) == 0) {
+		return nil // the headers were named, or no longer are, since it was stored
+	}
+	for format := 1; format <= latestFingerprint && !x.scoped; format++ {
 		if bytes.Equal(caller, x.appendCredentials(nil, format)) {
 			return nil
 		}
@@ -195,6 +200,19 @@ func (x *exchange) appendCaller(b []byte) []byte {
 		b = appendValues(wire.AppendString(b, name), x.r.Header[name])
 	}
 	return b
+}
+
+// appendNamedHeaders binds a key that has a scope, whose other credentials may change.
+func (x *exchange) appendNamedHeaders(digests []byte) []byte {
+	if len(x.moreHeaders) == 0 {
+		return digests
+	}
+	b := wire.AppendString(nil, x.clientKey)
+	for _, name := range x.moreHeaders {
+		b = appendValues(b, x.r.Header.Values(name))
+	}
+	sum := sha256.Sum256(b)
+	return append(digests, sum[:credentialDigestSize]...)
 }
 
 func appendValues(b []byte, values []string) []byte {

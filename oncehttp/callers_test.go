@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/onceward/onceward/oncehttp"
@@ -125,4 +126,25 @@ func TestFingerprintOfFormat2StaysTheSame(t *testing.T) {
 	if got := hex.EncodeToString(e.Fingerprint); got != "ff939dbd1f90c820f4cf5777250b8305b1395b19f552d410115afbbd18fee21ff31fa0f0d81277b2330e193144044f9302" {
 		t.Errorf("it has changed to %s", got)
 	}
+}
+
+func TestNamedHeadersBindAKeyUnderAScopeToo(t *testing.T) {
+	s := startSite(t, echoBody, oncehttp.CredentialHeaders("Tenant"), oncehttp.Scope(func(*http.Request) string { return "user 1" }))
+	s.post("Tenant: a", "Authorization: old").wantFresh(200, "order")
+	s.post("Tenant: b", "Authorization: old").wantProblem(422, "caller-changed", false)
+	s.post("Tenant: a", "Authorization: refreshed").wantReplay(200, "order")
+}
+
+func TestInnerMarkDoesNotReleaseAnOuterLayerThatAnswersForItself(t *testing.T) {
+	var s *site
+	s = startSite(t, func(w http.ResponseWriter, r *http.Request) {
+		once, _ := oncehttp.Middleware(s.guard, oncehttp.Name("inner"))
+		once(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			oncehttp.MarkNotDone(r.Context())
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})).ServeHTTP(httptest.NewRecorder(), r)
+		w.WriteHeader(http.StatusCreated)
+	})
+	s.post().wantFresh(201, "")
+	s.post().wantReplay(201, "")
 }

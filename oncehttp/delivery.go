@@ -19,8 +19,12 @@ import (
 	"github.com/onceward/onceward/internal/prefix"
 )
 
+// longestNote is the length at which [onceward.Note] cuts its text.
+const longestNote = 1 << 10
+
 // beginDelivery claims a delivery's id at its path, or finds its outcome.
 func (x *exchange) beginDelivery(id string, opts []onceward.CallOption) (*onceward.Call, error) {
+	opts = append(opts, inside.ProviderKeyOf(x.pathKey(id)).(onceward.CallOption))
 	if x.inTx { // nobody sees a claim before it commits, and a read beside it would need a second connection
 		if elsewhere, err := x.hasPathKey(id); err != nil {
 			return nil, err
@@ -93,7 +97,10 @@ func (x *exchange) holdsID(id string) (bool, error) {
 	case len(e.Fingerprint) > 0:
 		return false, nil
 	}
-	// It was stored with no fingerprint. Its note has the path, unless it was imported.
+	// It was stored with no fingerprint. Its note has the path, unless it was imported or is cut short.
+	if len(e.Note) >= longestNote {
+		return strings.HasPrefix(x.note(), e.Note), nil
+	}
 	_, escaped, noted := strings.Cut(e.Note, " /")
 	path, err := url.PathUnescape(escaped)
 	return !noted || err != nil || prefix.Clean(path) == x.path(), nil

@@ -99,3 +99,18 @@ func TestWebhookMountedTwiceRunsAtEachPath(t *testing.T) {
 	s.deliver("/hooks/ci").wantFresh(200, "event")
 	s.deliver("/hooks/chat").wantFresh(200, "event")
 }
+
+func TestProviderKeyOfADeliveryDependsOnItsPathAlone(t *testing.T) {
+	var fail atomic.Bool
+	s := startSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if fail.Swap(false) {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_, _ = w.Write([]byte(onceward.CallFrom(r.Context()).ProviderKey()))
+	}, hooks)
+	fail.Store(true)
+	first, chat, retry := s.deliver("/hooks/ci"), s.deliver("/hooks/chat"), s.deliver("/hooks/ci")
+	if first.body != retry.body || first.body == chat.body {
+		t.Errorf("one path had the keys %s and %s, and the other %s", first.body, retry.body, chat.body)
+	}
+}

@@ -29,17 +29,18 @@ func marksFrom(ctx context.Context) *marks {
 
 // MarkNotDone says that the request with this context had no effect, whatever
 // its status. The response is sent and not stored, and a retry runs again.
-// It reaches every layer of the middleware that guards the request, and outside a
-// guarded request it does nothing.
+// It reaches each outer layer of the middleware that passes this answer on, and
+// outside a guarded request it does nothing.
 func MarkNotDone(ctx context.Context) {
-	for m := marksFrom(ctx); m != nil; m = m.outer {
+	// An outer handler that gives an answer of its own may have acted, so releaseKey tells the outer layers.
+	if m := marksFrom(ctx); m != nil {
 		m.mark.CompareAndSwap(0, markedNotDone)
 	}
 }
 
 // MarkInDoubt says that nobody knows whether the request with this context took
 // effect, as when a payment provider timed out. The response is sent and not
-// stored, and the key is in doubt. It overrides [MarkNotDone], and reaches as far.
+// stored, and the key is in doubt. It overrides [MarkNotDone], and reaches every layer.
 func MarkInDoubt(ctx context.Context) {
 	for m := marksFrom(ctx); m != nil; m = m.outer {
 		m.mark.Store(markedInDoubt)

@@ -133,6 +133,7 @@ type exchange struct {
 	restored restoredBody
 	step     step
 	sizeID   uint64           // of its key, in the budget's sizes
+	scoped   bool             // whether the caller has a scope
 	mismatch *problem.Problem // how the request differs from the one that has its key
 
 	// For the log.

@@ -3,5 +3,9 @@
 // their arguments are that package's types.
 package inside
 
+// ProviderKeyOf returns an onceward.CallOption under which provider keys are made
+// from key, for a call that is not always stored under the same one.
+var ProviderKeyOf func(key string) any
+
 // Unguarded reports whether an *onceward.Call runs with no claim, under FailOpen.
 var Unguarded func(call any) bool

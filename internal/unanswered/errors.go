@@ -23,7 +23,7 @@ const (
 	None Evidence = iota
 	// Unsent means that the other side never had the request.
 	Unsent
-	// CutShort means that some input ended early. That is how many clients report
+	// CutShort means that some input ended early, or is corrupt. That is how many clients report
 	// a dropped connection, and also how parsers report bad data.
 	CutShort
 	// Sent means that the request may have arrived, and no whole answer came.
@@ -53,7 +53,7 @@ func Read(err error) Evidence {
 		}
 	}
 	switch {
-	case err == io.EOF, err == io.ErrUnexpectedEOF:
+	case err == io.EOF, err == io.ErrUnexpectedEOF, isLeaf(err) && startsWithAny(err.Error(), brokenStreams):
 		return CutShort
 	case isLeaf(err) && (err.Error() == mysqlDropped || startsWithAny(err.Error(), brokenAnswers)):
 		return Sent
@@ -121,7 +121,14 @@ var (
 	}
 	grpcNoConnection = []string{"Error while dialing", "authentication handshake failed", "name resolver error", "produced zero addresses"}
 
+	// brokenStreams come from a compressed response, and equally from a bad file.
+	brokenStreams = []string{"gzip: invalid ", "flate: corrupt input"}
+
 	brokenAnswers = []string{
+		// HTTP/1.1, while a chunked body is read.
+		"http: unexpected EOF reading trailer", "http: suspiciously long trailer", "malformed chunked encoding", "header line too long",
+		"chunked encoding contains too much", "chunked line ends with bare LF", "invalid CR in chunked line",
+		"empty hex number for chunk length", "invalid byte in chunk length", "http chunk length too large",
 		// HTTP/2, while a body is read.
 		"stream error: stream ID", "http2: server sent GOAWAY", "http2: client connection lost", "http2: client connection force closed",
 		// gRPC.

@@ -84,7 +84,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "http", "`NAME` that keys are stored under; APIs that share a store each need one")
 	flags.StringVar(&f.scopeHeader, "scope-header", "", "give each value of the header `NAME` keys of its own")
 	flags.StringVar(&f.scopeCookie, "scope-cookie", "", "give each value of the cookie `NAME` keys of its own")
-	flags.StringSliceVar(&f.credentialHeaders, "credential-header", nil, "with no scope, also bind a key to the header `NAME` (repeatable)")
+	flags.StringSliceVar(&f.credentialHeaders, "credential-header", nil, "also bind a key to the header `NAME` (repeatable)")
 	flags.BoolVar(&f.ignoreHost, "ignore-host", false, "let a retry name another host, such as another replica's address")
 	flags.IntVar(&f.fingerprintFormat, "fingerprint-format", 2, "`FORMAT` of new keys' fingerprints; 1 while the store is shared with a release that knows no other")
 	flags.StringSliceVar(&f.release, "release", []string{"401", "403", "408", "425", "429", "503" + withRetryAfter},
