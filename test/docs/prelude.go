@@ -12,8 +12,7 @@ import (
 	_ "fmt"
 	_ "log/slog"
 	"net/http"
-	_ "net/http/httputil"
-	_ "net/url"
+	"net/http/httputil"
 	_ "os"
 	_ "reflect"
 	_ "slices"
@@ -75,6 +74,8 @@ var (
 
 // HTTP.
 var (
+	toUpstream func(*httputil.ProxyRequest)
+
 	mux       *http.ServeMux
 	w         http.ResponseWriter
 	r         *http.Request
