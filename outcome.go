@@ -124,7 +124,7 @@ func judgeLink(err error, inner certainty) certainty {
 		return inner // a mark beneath knows better than the client that wrapped it
 	}
 	evidence := unanswered.Read(err)
-	timeout, _ := err.(interface{ Timeout() bool }) //nolint:errorlint // looks at one link
+	timeout, _ := err.(interface{ Timeout() bool })
 	switch {
 	case evidence == unanswered.Unsent:
 		return unmarked

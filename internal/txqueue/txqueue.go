@@ -18,17 +18,31 @@ type Caller struct {
 	Outer []any
 }
 
+type callerContext struct {
+	context.Context
+	caller Caller
+}
+
 type key struct{}
 
-// With returns the context for a store's SwapTx.
-func With(ctx context.Context, c Caller) context.Context { return context.WithValue(ctx, key{}, c) }
-
-// From returns the Caller of a SwapTx. Without a Guard, ctx bounds everything.
-func From(ctx context.Context) Caller {
-	if c, ok := ctx.Value(key{}).(Caller); ok {
-		return c
+func (c *callerContext) Value(k any) any {
+	if k == (key{}) {
+		return c.caller
 	}
-	return Caller{Context: ctx}
+	return c.Context.Value(k)
+}
+
+// With returns the context for a store's SwapTx.
+func With(ctx context.Context, c Caller) context.Context { return &callerContext{ctx, c} }
+
+// From returns the Caller of a SwapTx. If ctx does not come straight from a Guard, as
+// when a wrapping store has added a deadline or a trace, ctx bounds everything.
+func From(ctx context.Context) Caller {
+	if direct, ok := ctx.(*callerContext); ok {
+		return direct.caller
+	}
+	c, _ := ctx.Value(key{}).(Caller)
+	return Caller{Context: ctx, Outer: c.Outer}
 }
 
 // Admitted returns the context for what follows the wait.

@@ -2,12 +2,14 @@ package sqlstore
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"time"
+
+	"github.com/onceward/onceward/internal/txqueue"
 )
 
 var errNoSeat = errors.New("a transaction nested in another found none free, and would wait for its own caller; " +
@@ -35,28 +37,34 @@ func newSeats(db *sql.DB, dialect Dialect) seats {
 }
 
 // take waits for a seat, which its holder must release. outer has the seats of the
-// transactions that cannot end before this one. A nested call waits only if the spare
-// seat is sure to come free, which it is because the spare's holder never waits.
-func (s seats) take(ctx context.Context, outer []semaphore) (semaphore, error) {
+// transactions that cannot end before this one. A nested call waits only for the
+// caller's Timeout, since the holders of all seats may be waiting for its caller's rows.
+func (s seats) take(caller txqueue.Caller, outer []semaphore) (semaphore, error) {
 	select {
 	case s.common <- struct{}{}:
 		return s.common, nil
 	default:
 	}
 	var spare semaphore
+	var overdue <-chan time.Time
 	if len(outer) > 0 {
 		if s.spare == nil || slices.Contains(outer, s.spare) {
 			return nil, errNoSeat
 		}
 		spare = s.spare
+		if caller.Timeout > 0 {
+			overdue = time.After(caller.Timeout)
+		}
 	}
 	select {
 	case s.common <- struct{}{}:
 		return s.common, nil
 	case spare <- struct{}{}:
 		return spare, nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("queued behind %d open transactions: %w", cap(s.common), ctx.Err())
+	case <-overdue:
+		return nil, errNoSeat
+	case <-caller.Context.Done():
+		return nil, fmt.Errorf("queued behind %d open transactions: %w", cap(s.common), caller.Context.Err())
 	}
 }
 

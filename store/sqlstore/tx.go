@@ -60,7 +60,7 @@ func (s *Store) begin(ctx context.Context, c *change) (t *transaction, err error
 		return nil, errHeld
 	}
 	caller := txqueue.From(ctx)
-	seat, err := s.seats().take(caller.Context, s.seatsOf(caller.Outer))
+	seat, err := s.seats().take(caller, s.seatsOf(caller.Outer))
 	if err != nil {
 		s.inTx.Delete(c.id())
 		return nil, err

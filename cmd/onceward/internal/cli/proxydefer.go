@@ -43,7 +43,7 @@ func (f *proxyFlags) checkDeferral() error {
 
 func (f *proxyFlags) openQueue(ctx context.Context, g *onceward.Guard, proxy http.Handler) (*deferral.Queue, error) {
 	c := deferral.Config{
-		Dir: f.journal, Prefixes: f.deferred, TTL: f.keyed.ttl.Duration,
+		Dir: f.journal, Prefixes: f.deferred, TTL: f.keyed.ttl.Duration, Reruns: f.keyed.onDoubt.value == "rerun",
 		Options: []journal.Option{journal.MaxBacklog(int64(f.maxBacklog))},
 	}
 	var err error

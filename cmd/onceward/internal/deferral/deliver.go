@@ -59,7 +59,7 @@ func (q *Queue) send(ctx context.Context, id string, r *request) error {
 			return err
 		case e.State == onceward.StateDone:
 			return onceward.Permanent(judgeRecord(e, r.fingerprint))
-		case tooOld && e.State == onceward.StateInDoubt:
+		case e.State == onceward.StateInDoubt && (tooOld || !q.Reruns): // left pending, it would outlive a store that loses the doubt
 			return onceward.Permanent(errInDoubt)
 		case tooOld:
 			return onceward.Permanent(errTooOld)

@@ -138,3 +138,13 @@ func TestDeliveryWaitsAsLongAsTheUpstreamAsks(t *testing.T) {
 		})
 	}
 }
+
+func TestDoubtIsNoticedWhileTheUpstreamIsDown(t *testing.T) {
+	r := newRig(t).start()
+	r.expect("202", "/orders", "tea")
+	r.stop()
+	call, err := r.guard.Begin(t.Context(), "http", "k")
+	r.check(err)
+	call.Doubt("its proxy was killed")
+	r.start().wantFailure(0, "in doubt")
+}

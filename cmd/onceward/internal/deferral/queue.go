@@ -30,6 +30,8 @@ type Config struct {
 	Upstream *url.URL
 	// TTL is how long the Guard remembers a request, or zero for ever.
 	TTL time.Duration
+	// Reruns says that the proxy sends a request again when its key is in doubt.
+	Reruns bool
 	// Keys encrypt journaled requests, unless nil.
 	Keys seal.Ring
 }
@@ -139,6 +141,9 @@ func (q *Queue) StopDelivering() {
 	q.stopped = true
 }
 
+// lastClose is how long an idle journal has to close once the time for a stop is over.
+const lastClose = 5 * time.Second
+
 // Shutdown lets the deliveries under way finish, until ctx ends, and closes the
 // journal. It can be called again.
 func (q *Queue) Shutdown(ctx context.Context) error {
@@ -158,5 +163,10 @@ func (q *Queue) Shutdown(ctx context.Context) error {
 	if sending > 0 {
 		return fmt.Errorf("deliveries were cut short: %w", ctx.Err())
 	}
-	return <-closed // something else used up the time
+	select { // something else used up the time
+	case err := <-closed:
+		return err
+	case <-time.After(lastClose):
+		return fmt.Errorf("the journal did not close: %w", ctx.Err())
+	}
 }
