@@ -106,27 +106,39 @@ func (in inheritance) testPending(t *testing.T) {
 	}
 }
 
-// The release delivers two requests and hears no answer. Today's sends again only
-// the one of which an operator says that it did not happen.
+// The release delivers three requests and hears no answer. Today's sends one again
+// only on an operator's word.
 func (in inheritance) testInDoubt(t *testing.T) {
 	lost := harness.StartUpstream(t, func(*http.Request) { panic(http.ErrAbortHandler) })
 	proxy := in.open(t, in.release, lost.URL)
 	s := in.shapes[slices.IndexFunc(in.shapes, func(s shape) bool { return slices.Contains(s.header, "X-Auth-Token") })]
-	happened, didNot := s.request(), s.request()
+	happened, didNot, erased := s.request(), s.request(), s.request()
 	mustDefer(t, proxy, happened)
 	mustDefer(t, proxy, didNot)
-	in.await(t, 2)
+	mustDefer(t, proxy, erased)
+	in.await(t, 3)
 	proxy.Kill()
 
 	proxy = in.open(t, in.today, in.upstream.URL)
-	for _, r := range []request{happened, didNot} {
+	for _, r := range []request{happened, didNot, erased} {
 		if got := r.send(proxy); got.Problem != "outcome-unknown" || in.upstream.Runs(r.key) != 0 {
 			t.Errorf("got %+v and %d more runs, want the key in doubt", got, in.upstream.Runs(r.key))
 		}
 	}
-	in.resolve(t, in.release, in.release, didNot, "--did-not-happen")
-	in.resolve(t, in.release, in.today, happened, "--happened", "--status", "201")
-	in.await(t, 0)
+	in.resolve(t, in.release, in.release, erased, "--did-not-happen")
+	in.resolve(t, in.release, in.today, didNot, "--did-not-happen")
+	in.resolve(t, in.release, in.release, happened, "--happened", "--status", "201")
+	in.await(t, 1)
 	in.checkDelivered(t, happened, 0)
 	in.checkDelivered(t, didNot, 1)
+
+	// The release's "did not happen" only deletes the key, as a store that lost its
+	// data would. So that request stays failed until it is retried.
+	proxy.Kill()
+	if got := harness.Run(t, in.dir, "journal", "retry", in.dir, "--all"); got.Code != 0 || in.upstream.Runs(erased.key) != 0 {
+		t.Fatalf("it ran %d times before the retry, which gave %+v", in.upstream.Runs(erased.key), got)
+	}
+	in.open(t, in.today, in.upstream.URL)
+	in.await(t, 0)
+	in.checkDelivered(t, erased, 1)
 }
