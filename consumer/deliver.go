@@ -67,11 +67,12 @@ func (c *Consumer[M]) Try(ctx context.Context, msg M, attempt int) Result {
 }
 
 // waiting also counts the refusal of a call that the handler made, which waits for the same things.
+// A failed commit does not count: the handler's own writes can cause it, every time.
 func waiting(err error) bool {
 	if refusal, ok := errors.AsType[*onceward.RefusedError](err); ok {
 		return !errors.Is(refusal, onceward.ErrMismatch) && !errors.Is(refusal, onceward.ErrResultNotKept)
 	}
-	return errors.Is(err, onceward.ErrLeaseLost) || errors.Is(err, onceward.ErrCommit)
+	return errors.Is(err, onceward.ErrLeaseLost)
 }
 
 // contain runs the user's code, and makes a permanent error of a panic. It uses a

@@ -135,6 +135,8 @@ func TestTryTellsWaitingFromFailing(t *testing.T) {
 		}
 	}
 	expect("the handler fails", false)
+	d.answer = failing("1", onceward.NotDone(onceward.ErrCommit))
+	expect("a commit fails", false)
 	elsewhere, err := g.Begin(t.Context(), "orders", "1")
 	must(t, err)
 	expect("a copy runs", true)

@@ -109,6 +109,7 @@ func AnyID() Setting { return func(c *config) { c.anyID = true } }
 // Fingerprint ties each id to a digest of what content returns, which must be the
 // same for every copy of a message. Another message with that id fails for good with
 // [onceward.ErrMismatch]. An id that was recorded with no digest matches any message.
+// Use the raw body or json.Marshal: fmt prints a pointer's address, which differs in each copy.
 // M must be the Consumer's type of message.
 func Fingerprint[M any](content func(msg M) []byte) Option {
 	return option(func(c *config) { c.content = content })

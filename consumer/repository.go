@@ -18,7 +18,7 @@ var ErrClosed = errors.New("consumer: the repository is closed")
 // and [Consumer] of that name on the same store, and is safe for concurrent use.
 //
 // Goroutines that share one should use [Repository.Claim]. Confirm and Remove name
-// only an id, so they know a refused caller by nothing but its context.
+// only an id, so they act for any caller, even one whose Add was refused.
 type Repository struct {
 	*config
 
@@ -42,7 +42,7 @@ func NewRepository(g *onceward.Guard, name string, opts ...Setting) (*Repository
 // An added id is held until Confirm, Remove or Close, and is free again a lease
 // after its process dies. Under Eager(false), Add is final.
 func (r *Repository) Add(ctx context.Context, id string) (bool, error) {
-	claim, err := r.add(ctx, id, ctx)
+	claim, err := r.add(ctx, id, true)
 	return claim != nil, err
 }
 
@@ -52,10 +52,10 @@ func (r *Repository) Claim(ctx context.Context, id string) (*Claim, error) {
 	if !r.eager {
 		return nil, errors.New("consumer: Eager(false) makes no claims: use Add")
 	}
-	return r.add(ctx, id, nil)
+	return r.add(ctx, id, false)
 }
 
-func (r *Repository) add(ctx context.Context, id string, adder any) (*Claim, error) {
+func (r *Repository) add(ctx context.Context, id string, byID bool) (*Claim, error) {
 	if err := r.open(); err != nil {
 		return nil, err
 	}
@@ -64,10 +64,9 @@ func (r *Repository) add(ctx context.Context, id string, adder any) (*Claim, err
 	}
 	call, err := r.begin(ctx, id, nil)
 	if err != nil || call.Replayed() {
-		r.noteRefusal(ctx, id)
 		return nil, err
 	}
-	claim := &Claim{repository: r, call: call, adder: adder}
+	claim := &Claim{repository: r, call: call, byID: byID}
 	if !r.eager {
 		if confirmed, err := r.confirm(ctx, call); !confirmed {
 			return nil, err
@@ -104,7 +103,7 @@ func (r *Repository) Contains(ctx context.Context, id string) (bool, error) {
 // If the store is down just then, recording goes on in the background. Under
 // Eager(false), it reports whether the id was added.
 func (r *Repository) Confirm(ctx context.Context, id string) (bool, error) {
-	if call := r.take(ctx, id); call != nil {
+	if call := r.take(id); call != nil {
 		return r.confirm(ctx, call)
 	}
 	if r.eager {
@@ -124,10 +123,9 @@ func (r *Repository) confirm(ctx context.Context, call *onceward.Call) (bool, er
 }
 
 // Remove frees an id that is confirmed, or that Add gave this Repository, and
-// reports whether it did. Another's claim stays. So does this Repository's, if ctx
-// is that of an Add which was refused for it.
+// reports whether it did. Another's claim stays.
 func (r *Repository) Remove(ctx context.Context, id string) (bool, error) {
-	if call := r.take(ctx, id); call != nil {
+	if call := r.take(id); call != nil {
 		call.Release()
 		return true, nil
 	}

@@ -119,22 +119,18 @@ func TestCloseFreesWhatIsHeld(t *testing.T) {
 	is(t, true)(repository(t, guard(t, store)).Add(ctx, "1"))
 }
 
-func TestARefusedCallerLeavesTheClaimInASharedRepository(t *testing.T) {
-	ids := repository(t, guard(t, memstore.New()))
-	owner := t.Context()
-	duplicate, cancel := context.WithCancel(owner)
+func TestAnOwnerEndsItsClaimWithAnyContext(t *testing.T) {
+	ctx, ids := t.Context(), repository(t, guard(t, memstore.New()))
+	request, cancel := context.WithCancel(ctx)
 	defer cancel()
-	is(t, true)(ids.Add(owner, "1"))
-	for _, ctx := range []context.Context{duplicate, owner} {
+	for _, end := range []func(context.Context, string) (bool, error){ids.Remove, ids.Confirm} {
+		is(t, true)(ids.Add(request, "1"))
 		if added, err := ids.Add(ctx, "1"); added || !errors.Is(err, onceward.ErrInProgress) {
 			t.Errorf("got %v, %v", added, err)
 		}
+		is(t, true)(end(ctx, "1"))
 	}
-	is(t, false)(ids.Remove(duplicate, "1"))
-	is(t, false)(ids.Confirm(duplicate, "1"))
-	is(t, true)(ids.Remove(owner, "1"))
-	is(t, true)(ids.Add(duplicate, "1"))
-	is(t, true)(ids.Confirm(duplicate, "1"))
+	is(t, false)(ids.Add(ctx, "1"))
 }
 
 func TestOnlyItsHandleEndsAClaim(t *testing.T) {

@@ -8,6 +8,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	_ "encoding/json"
 	_ "errors"
 	_ "fmt"
 	_ "log/slog"
