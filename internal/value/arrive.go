@@ -16,6 +16,7 @@ import (
 // on its way through a codec. It is [Compare], but for what a sender expects:
 // unexported fields and those tagged "-" may be dropped, and a value in an interface
 // may take another type, such as float64 for int, if it stands for the same JSON.
+// But it must not hold something and arrive as {}, as most errors would.
 func Arrives[T any](posted, decoded T) error {
 	w := walker{event: true}
 	if w.equal(reflect.ValueOf(&posted).Elem(), reflect.ValueOf(&decoded).Elem(), 0) {
@@ -62,12 +63,54 @@ func (w *walker) equivalent(a, b reflect.Value, depth int) bool {
 		return w.equalEntries(a, b, depth+1)
 	}
 	if sameJSON(a, b) {
-		return true
+		t := emptied(a, true, depth)
+		if t != nil {
+			w.detail = fmt.Sprintf(", since a %v encodes as {}", t)
+		}
+		return t == nil
 	}
 	if a.IsValid() && b.IsValid() {
 		w.detail = fmt.Sprintf(", from %v to %v", a.Type(), b.Type())
 	}
 	return false
+}
+
+// emptied returns the type of the first struct in v that is in an interface, holds
+// something, and encodes as {}, or nil. boxed says that v itself is in an interface.
+func emptied(v reflect.Value, boxed bool, depth int) reflect.Type {
+	if !v.IsValid() || depth > maxDepth || encodesItself(v.Type()) {
+		return nil
+	}
+	switch v.Kind() {
+	case reflect.Interface, reflect.Pointer:
+		return emptied(v.Elem(), boxed || v.Kind() == reflect.Interface, depth+1)
+	case reflect.Slice, reflect.Array, reflect.Map:
+		for _, item := range v.Seq2() {
+			if t := emptied(item, false, depth+1); t != nil {
+				return t
+			}
+		}
+	case reflect.Struct:
+		v = addressable(v)
+		if boxed && isHollow(v) {
+			return v.Type()
+		}
+		for i := range v.NumField() {
+			if staysBehind(v.Type().Field(i)) {
+				continue
+			}
+			if t := emptied(field(v, i), false, depth+1); t != nil {
+				return t
+			}
+		}
+	}
+	return nil
+}
+
+// isHollow reports whether v encodes as {} and is not zero. An empty slice or map counts as zero.
+func isHollow(v reflect.Value) bool {
+	data, _ := json.Marshal(v.Interface())
+	return string(data) == "{}" && !new(walker).equalFields(v, reflect.New(v.Type()).Elem(), 0)
 }
 
 // sameJSON takes the zero Value for nil.
