@@ -29,11 +29,14 @@ func Prefetch(n int) Option { return func(f *feed) { f.prefetch = n } }
 // RequeueAfter sets how long a message whose handler fails is retried in this process
 // before it goes back to its queue. The default is a minute. A message that waits for
 // the store, a running copy or an id in doubt is not requeued.
+//
+// Each requeue counts towards a quorum queue's delivery limit, past which the broker
+// drops the message unless the queue has a dead-letter exchange.
 func RequeueAfter(d time.Duration) Option { return func(f *feed) { f.requeueAfter = d } }
 
 // ConsumerTimeout tells Consume the broker's consumer_timeout, which no client can
-// read. A message that was held for half of it is replaced by a copy at the end of its
-// queue. The default is the broker's own, 30 minutes.
+// read. After half of it, a message that waits is replaced by a copy at the end of its
+// queue, and one that fails is requeued. The default is the broker's own, 30 minutes.
 func ConsumerTimeout(d time.Duration) Option { return func(f *feed) { f.timeout = d } }
 
 // AlwaysRequeue requeues whatever is not done after [RequeueAfter], and never makes a

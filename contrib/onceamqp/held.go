@@ -19,12 +19,13 @@ const (
 //
 // A quorum queue counts each time that it gets a message back, by a requeue or by its
 // consumer timeout, and drops it at a limit. A copy is the only way back that is free.
+// Only a message that waits gets one, so that the limit catches those that always fail.
 type held struct {
 	*feed
 	delivery amqp.Delivery
 	answer   *answer
 	stream   bool      // a stream redelivers nothing, so its messages never go back
-	worn     bool      // it is too near the delivery limit to be requeued
+	worn     bool      // it is so near the delivery limit that restarts in an outage could use it up
 	renewBy  time.Time // well before the consumer timeout
 	failing  time.Time // since when only the handler has kept it from being done
 }
@@ -74,20 +75,16 @@ func (h *held) giveBack(ctx context.Context, waiting bool) bool {
 	if h.stream {
 		return false
 	}
+	overdue := !h.alwaysRequeue && time.Now().After(h.renewBy)
+	// With no copy, a requeue when it is overdue costs no more than the timeout would.
+	requeue := overdue
 	if waiting && !h.alwaysRequeue {
 		h.failing = time.Now()
-	}
-	requeue := !waiting && time.Since(h.failing) >= h.requeueAfter
-	switch {
-	case h.alwaysRequeue:
-		requeue = time.Since(h.failing) >= h.requeueAfter
-	case time.Now().After(h.renewBy):
-		requeue = true // if no copy can be made, this costs no more than the timeout would
-		if h.renew(ctx) {
+		if (overdue || h.worn) && h.renew(ctx) {
 			return true
 		}
-	case h.worn:
-		return h.renew(ctx)
+	} else if time.Since(h.failing) >= h.requeueAfter {
+		requeue = true
 	}
 	if requeue {
 		h.report(ctx, h.answer.nack(true))

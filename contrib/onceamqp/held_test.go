@@ -110,7 +110,27 @@ func testOutageOutlastsTheConsumerTimeout(r *rig) {
 	}
 }
 
-func testFailuresNeverReachTheDefaultLimit(r *rig) {
+func testFailuresReachTheDefaultLimit(r *rig) { r.wantPoisonCaught(onceamqp.RequeueAfter(0)) }
+
+func testOverdueFailuresReachTheDefaultLimit(r *rig) {
+	r.wantPoisonCaught(onceamqp.ConsumerTimeout(time.Millisecond))
+}
+
+func (r *rig) wantPoisonCaught(opt onceamqp.Option) {
+	dead := r.declare(".dead", "classic", amqp.Table{})
+	r.queue = r.declare(".safe", r.kind, amqp.Table{
+		"x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead, "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish",
+	})
+	r.publish("1")
+	s := r.start(nil, r.consumer(fail(errLater)), opt)
+	if d := r.take(dead); d.Headers["x-first-death-reason"] != "delivery_limit" {
+		r.Errorf("the dead letter has %v", d.Headers)
+	}
+	s.stop()
+}
+
+func testNoDeliveryLimit(r *rig) {
+	r.queue = r.declare(".unlimited", r.kind, amqp.Table{"x-delivery-limit": -1})
 	r.publish("1")
 	s := r.start(nil, r.consumer(fail(errLater)), onceamqp.RequeueAfter(0))
 	r.awaitCalls(pastTheLimit)
