@@ -38,8 +38,13 @@ type Store struct {
 	// A connection that a cancelled context has interrupted would not do that.
 	last *sql.DB
 
-	stopWatcher context.CancelFunc
-	watcher     sync.WaitGroup
+	watcher *watcher // a pointer, so that a Store stays comparable
+}
+
+// A watcher owns the goroutine that looks after the files.
+type watcher struct {
+	stop    context.CancelFunc
+	running sync.WaitGroup
 }
 
 // Open opens the store at path, which is a file's name and not a URI. A missing
@@ -70,8 +75,8 @@ func (s *Store) DB() *sql.DB { return s.users }
 
 // Close waits for the writes under way, and closes the file.
 func (s *Store) Close() error {
-	s.stopWatcher()
-	s.watcher.Wait()
+	s.watcher.stop()
+	s.watcher.running.Wait()
 	return errors.Join(s.Store.Close(), s.closePools())
 }
 
@@ -91,15 +96,15 @@ func open(ctx context.Context, path string, c config) (*Store, error) {
 		return nil, err
 	}
 
-	s := &Store{}
+	s := &Store{watcher: &watcher{}}
 	if err := s.connect(ctx, path, fresh); err != nil {
 		return nil, errors.Join(err, s.closePools())
 	}
 	if s.Store, err = sqlstore.New(ctx, s.db, sqlstore.SQLite, sqlstore.Logger(c.log)); err != nil {
 		return nil, errors.Join(err, s.closePools())
 	}
-	ctx, s.stopWatcher = context.WithCancel(context.WithoutCancel(ctx))
-	s.watcher.Go(func() { s.watch(ctx, c) })
+	ctx, s.watcher.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.watcher.running.Go(func() { s.watch(ctx, c) })
 	return s, nil
 }
 
