@@ -3,6 +3,22 @@
 // their arguments are that package's types.
 package inside
 
+import (
+	"time"
+
+	"github.com/onceward/onceward/internal/seal"
+)
+
+// Settings are what an outbox takes from its Guard.
+type Settings struct {
+	Store               any
+	Lease, StoreTimeout time.Duration
+	Keys                seal.Ring // nil without Encrypt
+}
+
+// SettingsOf returns those of an *onceward.Guard.
+var SettingsOf func(guard any) Settings
+
 // ProviderKeyOf returns an onceward.CallOption under which provider keys are made
 // from key, for a call that is not always stored under the same one.
 var ProviderKeyOf func(key string) any

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/database"
 )
 
 var (
@@ -17,6 +18,8 @@ var (
 type unapplied struct{ error }
 
 func (e unapplied) Unwrap() error { return e.error }
+
+func (unapplied) Is(target error) bool { return target == database.ErrUnapplied }
 
 func isUnapplied(err error) bool { return errors.As(err, new(unapplied)) }
 

@@ -6,10 +6,12 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/database"
 )
 
 // A Dialect is a kind of database: [SQLite], [PostgreSQL] or [MySQL].
 type Dialect struct {
+	kind       database.Kind
 	statements func(table string) statements
 	open       func(ctx context.Context, db *sql.DB, table string) (engine, error)
 	// retry calls try again for as long as it fails for a passing conflict.
@@ -49,6 +51,8 @@ type engine interface {
 	read(ctx context.Context, queries func(querier) error) error
 	// apply returns nil only once c is decided and committed.
 	apply(ctx context.Context, c *change) error
+	// exec commits one statement, and waits only briefly for a lock.
+	exec(ctx context.Context, s database.Statement) (changed int64, err error)
 	// sweep deletes the expired rows, a few at a time.
 	sweep(ctx context.Context) error
 	close() error

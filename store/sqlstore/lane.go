@@ -80,6 +80,11 @@ func (l *lane) apply(ctx context.Context, c *change) error {
 	})
 }
 
+// alone runs a write outside the batches, and again after a passing conflict.
+func (l *lane) alone(ctx context.Context, write func(*sql.Conn) error) error {
+	return retryConflicts(ctx, func() error { return l.onWritable(ctx, write) })
+}
+
 func (l *lane) share(ctx context.Context, changes []*change, errs []error) {
 	// In one order everywhere, so that batches do not deadlock.
 	sorted := slices.Clone(changes)

@@ -4,11 +4,14 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"github.com/onceward/onceward/internal/database"
 )
 
 // MySQL is the dialect of MySQL 8 and of MariaDB 10.6 and later. It is tested with MySQL
 // 8.4, MariaDB 10.11 and github.com/go-sql-driver/mysql, whose error texts it reads.
 var MySQL = Dialect{
+	kind:       database.MySQL,
 	statements: mysqlStatements,
 	open:       openMySQL,
 	retry:      retryConflicts,
@@ -73,8 +76,8 @@ type mysqlWrites struct{ named func(string) string }
 
 // lock takes the rows of ids, making an expired one where there is none. To lock
 // a missing row instead would lock the gap, and deadlock with its neighbours.
-func (w mysqlWrites) lock(ids []id, seconds int) string {
-	return mysqlWait(seconds) + w.named(mysqlInsert) + joinIDs(ids, `(X'%x', X'%x', 0, 0, 0, 0, 0, X'')`, ", ") +
+func (w mysqlWrites) lock(ids []id) string {
+	return w.named(mysqlInsert) + joinIDs(ids, `(X'%x', X'%x', 0, 0, 0, 0, 0, X'')`, ", ") +
 		` ON DUPLICATE KEY UPDATE version = version`
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/database"
 )
 
 // mysqlEngine runs a batch as one transaction: it locks the rows, reads them, and
@@ -52,6 +54,38 @@ func (e *mysqlEngine) read(ctx context.Context, queries func(querier) error) err
 	}
 	defer func() { _ = conn.Close() }()
 	return mysqlReadCommitted(ctx, conn, func() error { return queries(conn) })
+}
+
+func (e *mysqlEngine) exec(ctx context.Context, s database.Statement) (changed int64, err error) {
+	err = e.alone(ctx, func(conn *sql.Conn) error {
+		run := func() error {
+			changed, err = e.execWithin(ctx, conn, 1, s.SQL, s.Args...)
+			return err
+		}
+		if !e.autocommit {
+			return mysqlTransact(ctx, conn, run)
+		}
+		err := mysqlError(run())
+		if errors.Is(err, errHeld) || errors.Is(err, errConflict) || errors.Is(err, errReadOnly) {
+			return unapplied{err}
+		}
+		return err
+	})
+	return changed, err
+}
+
+// execWithin has the server limit the wait for a row: to so many seconds, or on MySQL to one.
+// To hang up instead would leave the session waiting, outside the pool's count.
+func (e *mysqlEngine) execWithin(ctx context.Context, q querier, seconds int, query string, args ...any) (int64, error) {
+	if e.mariaDB {
+		return rowsChanged(ctx, q, mysqlWait(seconds)+query, args...)
+	}
+	if _, err := q.ExecContext(ctx, "SET innodb_lock_wait_timeout = 1"); err != nil {
+		return 0, err
+	}
+	changed, err := rowsChanged(ctx, q, query, args...)
+	_, reset := q.ExecContext(ctx, fmt.Sprint("SET innodb_lock_wait_timeout = ", e.lockWait))
+	return changed, cmp.Or(err, reset)
 }
 
 func (e *mysqlEngine) sweep(ctx context.Context) error {
@@ -129,24 +163,13 @@ func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, p
 	return err
 }
 
-// lock has the server limit the wait for a row: to a second if patient, or on MySQL.
-// To hang up instead would leave the session waiting, outside the pool's count.
 func (e *mysqlEngine) lock(ctx context.Context, tx querier, ids []id, patient bool) error {
-	exec := func(query string) error {
-		_, err := tx.ExecContext(ctx, query)
-		return err
+	seconds := 0
+	if patient {
+		seconds = 1
 	}
-	switch {
-	case e.mariaDB && patient:
-		return exec(e.sql.lock(ids, 1))
-	case e.mariaDB:
-		return exec(e.sql.lock(ids, 0))
-	}
-	if err := exec("SET innodb_lock_wait_timeout = 1"); err != nil {
-		return err
-	}
-	err := exec(e.sql.lock(ids, 1))
-	return cmp.Or(err, exec(fmt.Sprint("SET innodb_lock_wait_timeout = ", e.lockWait)))
+	_, err := e.execWithin(ctx, tx, seconds, e.sql.lock(ids))
+	return err
 }
 
 // mysqlReadCommitted runs a transaction that sees no uncommitted row and locks no gap.

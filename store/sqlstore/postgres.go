@@ -3,11 +3,14 @@ package sqlstore
 import (
 	"database/sql"
 	"strings"
+
+	"github.com/onceward/onceward/internal/database"
 )
 
 // PostgreSQL is the dialect of PostgreSQL 12 and later. It is tested with
 // PostgreSQL 15 and pgx. The driver's errors must have a SQLState method.
 var PostgreSQL = Dialect{
+	kind:       database.PostgreSQL,
 	statements: postgresStatements,
 	open:       openPostgres,
 	retry:      retryConflicts,

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/database"
 )
 
 // How long a statement waits for a row that another statement, or someone else's
@@ -41,6 +42,14 @@ func openPostgres(_ context.Context, db *sql.DB, table string) (engine, error) {
 
 func (e *postgresEngine) read(_ context.Context, queries func(querier) error) error {
 	return postgresError(queries(e.db))
+}
+
+func (e *postgresEngine) exec(ctx context.Context, s database.Statement) (changed int64, err error) {
+	err = e.alone(ctx, func(conn *sql.Conn) error {
+		changed, err = rowsChanged(ctx, conn, s.SQL, s.Args...)
+		return postgresError(err)
+	})
+	return changed, err
 }
 
 func (e *postgresEngine) sweep(ctx context.Context) error {

@@ -63,12 +63,16 @@ func (p prepared) close() error {
 
 // changes runs a statement, and reports whether it changed a row.
 func changes(ctx context.Context, q querier, query string, args ...any) (bool, error) {
+	n, err := rowsChanged(ctx, q, query, args...)
+	return n > 0, err
+}
+
+func rowsChanged(ctx context.Context, q querier, query string, args ...any) (int64, error) {
 	result, err := q.ExecContext(ctx, query, args...)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	n, err := result.RowsAffected()
-	return n > 0, err
+	return result.RowsAffected()
 }
 
 // eachRow runs a query to its end, which is where a failed autocommit shows.

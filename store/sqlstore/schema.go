@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"github.com/onceward/onceward/internal/database"
 )
 
 const schemaVersion = 1
@@ -16,13 +18,16 @@ func Schema(dialect Dialect, opts ...Option) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	script := strings.Join(dialect.statements(c.table).create, ";\n") + ";\n"
-	return strings.ReplaceAll(script, "\t\t\t\t", "    "), nil
+	return script(dialect.statements(c.table).create), nil
+}
+
+func script(statements []string) string {
+	return strings.ReplaceAll(strings.Join(statements, ";\n")+";\n", "\t\t\t\t", "    ")
 }
 
 // ensureSchema creates the tables or checks their version. It writes nothing if
 // they exist. The loser of a race to create them waits, or fails and is retried.
-func (s *Store) ensureSchema(ctx context.Context, table string) error {
+func (s *Store) ensureSchema(ctx context.Context, schema database.Schema) error {
 	tx, err := s.db.BeginTx(ctx, s.dialect.setup)
 	if err != nil {
 		return err
@@ -34,31 +39,32 @@ func (s *Store) ensureSchema(ctx context.Context, table string) error {
 			return err
 		}
 	}
-	version, err := s.storedVersion(ctx, tx, table)
+	version, err := s.storedVersion(ctx, tx, schema.Name)
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the schema version: %w", err)
 	case !version.Valid:
-		for _, statement := range s.sql.create {
+		for _, statement := range schema.Create {
 			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return fmt.Errorf("create: %w", err)
 			}
 		}
-	case version.V > schemaVersion:
-		return fmt.Errorf("schema version %d is newer than this program's %d; upgrade Onceward", version.V, schemaVersion)
-	case version.V < schemaVersion:
+	case version.V > schema.Version:
+		return fmt.Errorf("schema version %d is newer than this program's %d; upgrade Onceward", version.V, schema.Version)
+	case version.V < schema.Version:
 		return fmt.Errorf("schema version %d is unknown", version.V)
 	}
 	return tx.Commit()
 }
 
 // storedVersion is NULL until the last statement of the schema has run.
-func (s *Store) storedVersion(ctx context.Context, tx *sql.Tx, table string) (version sql.Null[int], err error) {
+func (s *Store) storedVersion(ctx context.Context, q querier, name string) (version sql.Null[int], err error) {
 	var tables int
-	if err := tx.QueryRowContext(ctx, s.sql.hasSchema).Scan(&tables); err != nil || tables == 0 {
+	err = eachRow(ctx, q, s.dialect.statements(name).hasSchema, nil, func(rows *sql.Rows) error { return rows.Scan(&tables) })
+	if err != nil || tables == 0 {
 		return version, err
 	}
-	err = tx.QueryRowContext(ctx, "SELECT max(version) FROM "+table+"_schema").Scan(&version)
+	err = eachRow(ctx, q, "SELECT max(version) FROM "+name+"_schema", nil, func(rows *sql.Rows) error { return rows.Scan(&version) })
 	return version, err
 }
 

@@ -3,13 +3,14 @@ package sqlstore
 import (
 	"strings"
 
+	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/sqlitebusy"
 )
 
 // SQLite is the dialect of SQLite 3.42 and later. Set journal_mode to WAL and
 // synchronous to FULL. Keep busy_timeout low: the store itself waits for locks,
 // for as long as a call's context allows.
-var SQLite = Dialect{statements: sqliteStatements, open: openSQLite, retry: sqlitebusy.Retry, exclusive: true}
+var SQLite = Dialect{kind: database.SQLite, statements: sqliteStatements, open: openSQLite, retry: sqlitebusy.Retry, exclusive: true}
 
 // Times are Unix milliseconds. A row lives through the one in which it expires,
 // so that truncation never shortens a TTL.

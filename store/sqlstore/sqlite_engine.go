@@ -5,9 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"hash/maphash"
+	"sync/atomic"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/sqlitefile"
 )
 
@@ -58,6 +60,20 @@ func (e *sqliteEngine) apply(ctx context.Context, c *change) error {
 		e.scout.surprised()
 	}
 	return err
+}
+
+func (e *sqliteEngine) exec(ctx context.Context, s database.Statement) (int64, error) {
+	var room demand
+	if s.Adds > 0 {
+		room = demand{s.Adds + rowOverhead, spareForNewKeys}
+	}
+	var changed atomic.Int64 // the write may outlive this call
+	err := e.write(ctx, write{room, func(ctx context.Context, q querier) error {
+		n, err := rowsChanged(ctx, q, s.SQL, s.Args...)
+		changed.Store(n)
+		return err
+	}})
+	return changed.Load(), err
 }
 
 // losesUnwritten decides a claim by a read, if its key is taken. If the read fails,

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/database"
 )
 
 // DefaultTable holds the records unless [Table] names another.
@@ -25,6 +26,7 @@ const DefaultTable = "onceward_records"
 
 // A Store is an [onceward.TxStore] in a SQL database.
 type Store struct {
+	lender
 	db      *sql.DB
 	dialect Dialect
 	sql     statements
@@ -49,7 +51,7 @@ type config struct {
 
 // Table names the table of records: up to 48 lower-case ASCII letters, digits
 // and underscores, with a letter first. The store also takes the names that add
-// _schema, _pkey, _expiry and _unfinished to it.
+// _schema, _pkey, _expiry and _unfinished to it, and an outbox those that add _outbox and more.
 func Table(name string) Option { return func(c *config) { c.table = name } }
 
 // Logger sets where the store reports a failure that no call would show, such as
@@ -85,9 +87,10 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 		return nil, err
 	}
 	s := &Store{db: db, dialect: dialect, sql: dialect.statements(c.table), config: c}
+	s.lender = database.Lend(lentDB{s})
 	s.seats = sync.OnceValue(func() seats { return newSeats(db, dialect) })
 	err = dialect.retry(ctx, func() (err error) {
-		if err = s.ensureSchema(ctx, c.table); err == nil {
+		if err = s.ensureSchema(ctx, database.Schema{Name: c.table, Version: schemaVersion, Create: s.sql.create}); err == nil {
 			s.engine, err = dialect.open(ctx, db, c.table)
 		}
 		return err
