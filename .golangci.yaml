@@ -53,6 +53,7 @@ linters:
           list-mode: strict
           files:
             - ${config-path}/consumer/**
+            - ${config-path}/outbox/**
             - ${config-path}/store/memstore/**
             - ${config-path}/store/sqlstore/**
             - ${config-path}/store/storetest/**
@@ -77,6 +78,7 @@ linters:
             - ${config-path}/contrib/**
             - ${config-path}/journal/**
             - ${config-path}/oncehttp/**
+            - ${config-path}/outbox/**
             - "!${config-path}/contrib/*/example/**"
             - "!$test"
           deny:

@@ -81,7 +81,7 @@ func (j *Journal[E]) fail(ctx context.Context, d delivery[E], attempts uint32, c
 	}
 	limited := j.limit(context.WithoutCancel(ctx), d.id, attempts)
 	defer limited.release()
-	event, err := j.decode(d.payload) // process may have changed its copy
+	event, err := j.events.Decode(d.payload) // process may have changed its copy
 	if err == nil {
 		err = j.call(limited, func() error { return j.onFailure(limited, event, cause) })
 	}

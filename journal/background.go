@@ -77,7 +77,7 @@ func (j *Journal[E]) redeliver(e *wal.Entry) {
 			j.keepFailed(e, stored.ID, status.Attempts, err)
 		}
 	}()
-	if event, err = j.decode(stored.Payload); err == nil {
+	if event, err = j.events.Decode(stored.Payload); err == nil {
 		_, _ = j.attempt(j.life, delivery[E]{e, stored.ID, stored.Payload, event})
 	}
 }

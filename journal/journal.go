@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/onceward/onceward/internal/eventcodec"
 	"github.com/onceward/onceward/journal/internal/wal"
 	"github.com/onceward/onceward/journal/vfs"
 )
@@ -46,6 +47,7 @@ type Journal[E any] struct {
 	*config
 	process   func(context.Context, E) error
 	onFailure func(context.Context, E, error) error
+	events    eventcodec.Codec[E]
 	log       *wal.Log
 	schedule  *schedule
 	idPrefix  string // random, so that no two runs make the same id
@@ -92,9 +94,7 @@ func (j *Journal[E]) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if _, raw := any(new(E)).(*[]byte); j.codec == nil && !raw {
-		j.codec = jsonCodec{}
-	}
+	j.events = eventcodec.New[E](j.codec)
 	j.files.Damaged = j.reportDamage
 	j.files.Trouble = func(err error) { j.report(slog.LevelWarn, "a write failed", "error", err) }
 	j.files.Halted = func(err error) {

@@ -58,7 +58,7 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 	if err := cmp.Or(ctx.Err(), j.identify(&p)); err != nil {
 		return Receipt{}, err
 	}
-	payload, err := j.encode(event)
+	payload, err := j.events.Encode(event)
 	if err != nil {
 		return Receipt{}, fmt.Errorf("journal: the event does not encode: %w", err)
 	}
@@ -66,12 +66,14 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 		return Receipt{}, fmt.Errorf("%w: it has %d bytes, and MaxEvent is %d", ErrTooLarge, len(payload), j.maxEvent)
 	}
 	// The first attempt sees what every retry will, and none of the caller's memory.
-	decoded, err := j.decode(payload)
+	decoded, err := j.events.Decode(payload)
 	if err != nil {
 		return Receipt{}, fmt.Errorf("journal: %w", err)
 	}
-	if err := j.checkIntact(event, decoded, payload); err != nil {
-		return Receipt{}, fmt.Errorf("%w: %w; give it a type that holds it, or use AllowLossy", ErrLossy, err)
+	if !j.allowLossy && !j.events.Certain(payload) {
+		if err := j.events.Compare(event, decoded); err != nil {
+			return Receipt{}, fmt.Errorf("%w: %w; give it a type that holds it, or use AllowLossy", ErrLossy, err)
+		}
 	}
 
 	if err := j.enter(); err != nil {

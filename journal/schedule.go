@@ -11,19 +11,10 @@ import (
 	"github.com/onceward/onceward/journal/internal/wal"
 )
 
-// The target counts as down after so many failures, or timeouts, with no success
-// between them. It then gets an attempt about once a second. These may overlap, or
-// one that hangs would hide the target's return.
-const (
-	downAfterFailures = 8
-	downAfterTimeouts = 3
-)
-
 // A schedule decides which event is tried in the background, and when.
 type schedule struct {
 	workers int
 	backoff backoff.Policy
-	probes  backoff.Policy
 	epoch   time.Time
 	changed chan struct{}
 
@@ -35,15 +26,14 @@ type schedule struct {
 	running  int
 	added    time.Duration // counts up from far in the past, so that new events go first, in order
 
-	failures, timeouts int
-	nextProbe          time.Duration
-	nextRush           time.Duration
+	target    backoff.Health
+	nextProbe time.Duration
+	nextRush  time.Duration
 }
 
 func newSchedule(workers int, delays backoff.Policy) *schedule {
 	return &schedule{
 		workers: workers, backoff: delays, epoch: time.Now(), changed: make(chan struct{}, 1), added: math.MinInt64,
-		probes: backoff.Policy{First: 20 * time.Millisecond, Cap: min(delays.Cap, time.Second)},
 	}
 }
 
@@ -96,28 +86,18 @@ func (s *schedule) addSuspect(e *wal.Entry) { s.change(func() { s.suspects = app
 
 func (s *schedule) workerDone() { s.change(func() { s.running, s.alone = s.running-1, false }) }
 
-func (s *schedule) down() bool {
-	return s.failures >= downAfterFailures || s.timeouts >= downAfterTimeouts
-}
-
 // allowsPosters reports whether a poster may make the first attempt.
 func (s *schedule) allowsPosters() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.timeouts < downAfterTimeouts && !s.alone && len(s.suspects) == 0
+	return !s.target.Hanging() && !s.alone && len(s.suspects) == 0
 }
 
 // failed reports whether the target has just gone down.
 func (s *schedule) failed(timedOut bool) (wentDown bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	wasDown := s.down()
-	if s.failures++; timedOut {
-		s.timeouts++
-	} else {
-		s.timeouts = 0
-	}
-	return s.down() && !wasDown
+	return s.target.Failed(timedOut)
 }
 
 // succeeded brings all retries forward if the target was down. It does so at most
@@ -125,7 +105,7 @@ func (s *schedule) failed(timedOut bool) (wentDown bool) {
 func (s *schedule) succeeded() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down() {
+	if s.target.Down() {
 		if now := s.now(); now >= s.nextRush {
 			s.nextRush = now + s.backoff.Cap
 			for _, e := range s.queue {
@@ -134,7 +114,7 @@ func (s *schedule) succeeded() {
 		}
 		s.wake()
 	}
-	s.failures, s.timeouts = 0, 0
+	s.target = backoff.Health{}
 }
 
 // next waits until an event is due and a worker is free. It returns nil once ctx
@@ -172,14 +152,14 @@ func (s *schedule) take() (e *wal.Entry, wait time.Duration) {
 		return nil, 0
 	default:
 		now, due := s.now(), (*first)[0].Due
-		if s.down() {
+		if s.target.Down() {
 			due = max(due, s.nextProbe)
 		}
 		if due > now {
 			return nil, due - now
 		}
 		e = heap.Pop(first).(*wal.Entry)
-		s.nextProbe = now + s.probes.Delay(s.failures-downAfterFailures)
+		s.nextProbe = now + s.target.Pause(s.backoff)
 	}
 	s.running++
 	return e, 0

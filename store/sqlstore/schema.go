@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/internal/eventtable"
 )
 
 const schemaVersion = 1
@@ -19,6 +20,15 @@ func Schema(dialect Dialect, opts ...Option) (string, error) {
 		return "", err
 	}
 	return script(dialect.statements(c.table).create), nil
+}
+
+// OutboxSchema is [Schema] for the tables that package outbox adds to the store.
+func OutboxSchema(dialect Dialect, opts ...Option) (string, error) {
+	c, err := configure(dialect, opts)
+	if err != nil {
+		return "", err
+	}
+	return script(eventtable.Schema(dialect.kind, c.table).Create), nil
 }
 
 func script(statements []string) string {
