@@ -1,5 +1,5 @@
-// Package onceotel reports a Guard and a Journal through OpenTelemetry: the same
-// metrics as the proxy's, and a span for each call.
+// Package onceotel reports a Guard, a Journal and an outbox through OpenTelemetry: the
+// same metrics as the proxy's, and a span for each call.
 package onceotel
 
 import (
