@@ -11,7 +11,7 @@ import (
 )
 
 func TestJournalRetryAndDiscardTouchOnlyTheirEvents(t *testing.T) {
-	o := newOutbox(t, "pending", "a", "done", "b", "c", "d")
+	o := newEventFolder(t, "pending", "a", "done", "b", "c", "d")
 	untouched := func() (views []jsonObject) {
 		for _, v := range o.json(0, "list", "--data") {
 			if delete(v, "age_seconds"); v["id"] == "pending" || v["id"] == "d" {
@@ -36,7 +36,7 @@ func TestJournalRetryAndDiscardTouchOnlyTheirEvents(t *testing.T) {
 
 func TestJournalAllMeansTheFailedEvents(t *testing.T) {
 	for command, want := range map[string]string{"retry": "a:pending:0 pending:pending:1 b:pending:0", "discard": "pending:pending:1"} {
-		o := newOutbox(t, "a", "pending", "b")
+		o := newEventFolder(t, "a", "pending", "b")
 		o.run(0, []string{command, "--all"}, "a: ", "b: ")
 		o.lists(want)
 		o.freeze()
@@ -48,7 +48,7 @@ func TestJournalAllMeansTheFailedEvents(t *testing.T) {
 }
 
 func TestJournalEventsThatShareAnIDGoTogether(t *testing.T) {
-	o := newOutbox(t, "a", "b", "a")
+	o := newEventFolder(t, "a", "b", "a")
 	if got := o.json(0, "discard", "a"); len(got) != 2 {
 		t.Errorf("got %v, want both", got)
 	}
@@ -56,7 +56,7 @@ func TestJournalEventsThatShareAnIDGoTogether(t *testing.T) {
 }
 
 func TestJournalIDIsTakenAsListed(t *testing.T) {
-	o := newOutbox(t, "a", "b\x00", "c\x00", `"c\x00"`)
+	o := newEventFolder(t, "a", "b\x00", "c\x00", `"c\x00"`)
 	o.run(1, []string{"discard", `"a"`}, "no failed event")
 	o.run(0, []string{"discard", `"b\x00"`, `"c\x00"`})
 	o.lists("a:failed:1 c\x00:failed:1")
@@ -67,7 +67,7 @@ func TestJournalRefusalsAndDryRunsWriteNothing(t *testing.T) {
 		t.Setenv("ONCEWARD_"+name, "true")
 	}
 	t.Setenv("ONCEWARD_STATE", "failed")
-	o := newOutbox(t, "a", "pending")
+	o := newEventFolder(t, "a", "pending")
 	o.freeze()
 	o.lists("a:failed:1 pending:pending:1")
 	o.run(2, []string{"list", "--state", "done"}, "want one of pending, failed")
@@ -86,7 +86,7 @@ func TestJournalRefusalsAndDryRunsWriteNothing(t *testing.T) {
 }
 
 func TestJournalChangeWaitsForTheWriterToStop(t *testing.T) {
-	o := newOutbox(t, "a")
+	o := newEventFolder(t, "a")
 	j := o.writer()
 	for _, command := range []string{"retry", "discard"} {
 		if stdout, _ := o.run(1, []string{command, "a"}, "a writer has "+o.dir, "stop it"); stdout != "" {
@@ -105,7 +105,7 @@ func TestJournalChangeWaitsForTheWriterToStop(t *testing.T) {
 }
 
 func TestJournalChangeKeepsDamagedBytes(t *testing.T) {
-	o := newOutbox(t, "a", "b")
+	o := newEventFolder(t, "a", "b")
 	o.damage("a")
 	o.run(0, []string{"discard", "--all"}, "b: discarded", "They are kept in ")
 	for name, data := range o.files() {
@@ -120,7 +120,7 @@ func TestJournalOfAnotherUserIsNotChangedByRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give a file away")
 	}
-	o := newOutbox(t, "a")
+	o := newEventFolder(t, "a")
 	for name := range o.files() {
 		if err := os.Chown(filepath.Join(o.dir, name), 1234, 1234); err != nil {
 			t.Skip(err)

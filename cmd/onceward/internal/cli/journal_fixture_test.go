@@ -16,16 +16,16 @@ import (
 	"github.com/onceward/onceward/journal"
 )
 
-// An outbox is a journal's folder, for the journal commands to work on.
-type outbox struct {
+// An eventFolder is a journal's folder, for the journal commands to work on.
+type eventFolder struct {
 	t   *testing.T
 	dir string
 }
 
-// newOutbox has an event for each id, posted as by [outbox.post], and no writer.
-func newOutbox(t *testing.T, ids ...string) *outbox {
+// newEventFolder has an event for each id, posted as by [eventFolder.post], and no writer.
+func newEventFolder(t *testing.T, ids ...string) *eventFolder {
 	t.Helper()
-	o := &outbox{t, t.TempDir()}
+	o := &eventFolder{t, t.TempDir()}
 	j := o.writer()
 	for _, id := range ids {
 		o.post(j, id)
@@ -36,7 +36,7 @@ func newOutbox(t *testing.T, ids ...string) *outbox {
 	return o
 }
 
-func (o *outbox) writer(opts ...journal.Option) *journal.Journal[[]byte] {
+func (o *eventFolder) writer(opts ...journal.Option) *journal.Journal[[]byte] {
 	o.t.Helper()
 	j, err := journal.Open(o.t.Context(), o.dir, func(ctx context.Context, _ []byte) error {
 		switch id := journal.AttemptFrom(ctx).ID; {
@@ -56,7 +56,7 @@ func (o *outbox) writer(opts ...journal.Option) *journal.Journal[[]byte] {
 }
 
 // post posts an event that fails, unless its id starts with "done" or "pending".
-func (o *outbox) post(j *journal.Journal[[]byte], id string) {
+func (o *eventFolder) post(j *journal.Journal[[]byte], id string) {
 	o.t.Helper()
 	if _, err := j.Post(o.t.Context(), []byte("secret of "+id), journal.ID(id)); err != nil {
 		o.t.Fatal(err)
@@ -64,7 +64,7 @@ func (o *outbox) post(j *journal.Journal[[]byte], id string) {
 }
 
 // run runs a command on the folder, which must exit with code and say each word.
-func (o *outbox) run(code int, args []string, words ...string) (stdout, stderr string) {
+func (o *eventFolder) run(code int, args []string, words ...string) (stdout, stderr string) {
 	o.t.Helper()
 	var out, errs strings.Builder
 	if got := Run(o.t.Context(), append([]string{"journal", args[0], o.dir}, args[1:]...), nil, &out, &errs); got != code {
@@ -81,7 +81,7 @@ func (o *outbox) run(code int, args []string, words ...string) (stdout, stderr s
 // A jsonObject keeps the tests to the names that scripts see.
 type jsonObject = map[string]any
 
-func (o *outbox) json(code int, args ...string) (values []jsonObject) {
+func (o *eventFolder) json(code int, args ...string) (values []jsonObject) {
 	o.t.Helper()
 	stdout, _ := o.run(code, append(args, "--json"))
 	if err := json.Unmarshal([]byte(stdout), &values); err != nil {
@@ -91,7 +91,7 @@ func (o *outbox) json(code int, args ...string) (values []jsonObject) {
 }
 
 // lists checks the id, state and attempts of each event that list finds.
-func (o *outbox) lists(want string, flags ...string) {
+func (o *eventFolder) lists(want string, flags ...string) {
 	o.t.Helper()
 	var found []string
 	for _, v := range o.json(0, append([]string{"list"}, flags...)...) {
@@ -102,7 +102,7 @@ func (o *outbox) lists(want string, flags ...string) {
 	}
 }
 
-func (o *outbox) files() map[string]string {
+func (o *eventFolder) files() map[string]string {
 	o.t.Helper()
 	files := map[string]string{}
 	entries, err := os.ReadDir(o.dir)
@@ -117,7 +117,7 @@ func (o *outbox) files() map[string]string {
 }
 
 // freeze fails the test if, by its end, any byte in the folder has changed.
-func (o *outbox) freeze() {
+func (o *eventFolder) freeze() {
 	before := o.files()
 	o.t.Cleanup(func() {
 		if !maps.Equal(before, o.files()) {
@@ -127,7 +127,7 @@ func (o *outbox) freeze() {
 }
 
 // damage changes a byte of an event's payload, and returns where that is.
-func (o *outbox) damage(id string) (file string, offset int) {
+func (o *eventFolder) damage(id string) (file string, offset int) {
 	o.t.Helper()
 	for file, data := range o.files() {
 		if offset := strings.Index(data, "secret of "+id); offset >= 0 {

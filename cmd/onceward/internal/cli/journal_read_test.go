@@ -18,7 +18,7 @@ import (
 )
 
 func TestJournalListShowsUnfinishedEvents(t *testing.T) {
-	o := newOutbox(t, "done", "pending", "a")
+	o := newEventFolder(t, "done", "pending", "a")
 	o.freeze()
 	stdout, stderr := o.run(0, []string{"list"})
 	table := regexp.MustCompile(`^ID +STATE +AGE +ATTEMPTS +SIZE +REASON
@@ -40,7 +40,7 @@ $`)
 
 func TestJournalPayloadsAreShownOnlyOnRequest(t *testing.T) {
 	t.Setenv("ONCEWARD_DATA", "true")
-	o := newOutbox(t, "a")
+	o := newEventFolder(t, "a")
 	for _, args := range []string{"list", "list --json", "verify", "retry --all --dry-run", "discard a --dry-run --json"} {
 		if stdout, stderr := o.run(0, strings.Fields(args)); strings.Contains(stdout+stderr, "secret") {
 			t.Errorf("%s shows a payload:\n%s%s", args, stdout, stderr)
@@ -54,7 +54,7 @@ func TestJournalPayloadsAreShownOnlyOnRequest(t *testing.T) {
 
 func TestJournalTextStaysTextInATerminal(t *testing.T) {
 	const id = "a\x1b[2J\u009b\u202e\t\n\xff"
-	o := newOutbox(t, id)
+	o := newEventFolder(t, id)
 	check := func(code int, args ...string) {
 		t.Helper()
 		stdout, stderr := o.run(code, args)
@@ -75,7 +75,7 @@ func TestJournalTextStaysTextInATerminal(t *testing.T) {
 }
 
 func TestJournalVerifyCountsAWholeJournal(t *testing.T) {
-	o := newOutbox(t, "done", "pending", "a", "b")
+	o := newEventFolder(t, "done", "pending", "a", "b")
 	o.freeze()
 	o.run(0, []string{"verify"}, "Files:   1 (", "Pending: 1 (the oldest is ", "Failed:  2\n", "Damage:  none\n")
 	v := o.json(0, "verify")[0]
@@ -85,7 +85,7 @@ func TestJournalVerifyCountsAWholeJournal(t *testing.T) {
 }
 
 func TestJournalDamageFailsVerifyAndWarnsInList(t *testing.T) {
-	o := newOutbox(t, "a", "b", "c", "d")
+	o := newEventFolder(t, "a", "b", "c", "d")
 	file, first := o.damage("a")
 	_, second := o.damage("d")
 	o.freeze()
@@ -107,7 +107,7 @@ func TestJournalDamageFailsVerifyAndWarnsInList(t *testing.T) {
 }
 
 func TestJournalIsReadBesideABusyWriter(t *testing.T) {
-	o := newOutbox(t, "a")
+	o := newEventFolder(t, "a")
 	first, err := filepath.Glob(filepath.Join(o.dir, "*.log"))
 	if err != nil {
 		t.Fatal(err)
@@ -137,7 +137,7 @@ func TestJournalIsReadBesideABusyWriter(t *testing.T) {
 }
 
 func TestJournalFolderMustExistAndIsNeverCreated(t *testing.T) {
-	parent := &outbox{t, t.TempDir()}
+	parent := &eventFolder{t, t.TempDir()}
 	file := filepath.Join(parent.dir, "notes.txt")
 	if err := os.WriteFile(file, []byte("notes"), 0o600); err != nil {
 		t.Fatal(err)
@@ -145,11 +145,11 @@ func TestJournalFolderMustExistAndIsNeverCreated(t *testing.T) {
 	parent.freeze()
 	for _, command := range []string{"list", "verify", "retry --all", "discard --all"} {
 		args := strings.Fields(command)
-		(&outbox{t, filepath.Join(parent.dir, "missing")}).run(1, args, "the folder does not exist")
-		(&outbox{t, file}).run(1, args, "it is a file")
-		(&outbox{t, ""}).run(2, args, "its name is empty")
-		(&outbox{t, "s3://bucket/events"}).run(2, args, "cannot be on s3://")
-		(&outbox{t, "hdfs:///events"}).run(2, args, "has no host", "hdfs://[USER@]HOST:PORT/PATH")
+		(&eventFolder{t, filepath.Join(parent.dir, "missing")}).run(1, args, "the folder does not exist")
+		(&eventFolder{t, file}).run(1, args, "it is a file")
+		(&eventFolder{t, ""}).run(2, args, "its name is empty")
+		(&eventFolder{t, "s3://bucket/events"}).run(2, args, "cannot be on s3://")
+		(&eventFolder{t, "hdfs:///events"}).run(2, args, "has no host", "hdfs://[USER@]HOST:PORT/PATH")
 		parent.run(0, args, "has no journal files")
 	}
 }

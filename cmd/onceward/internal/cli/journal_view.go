@@ -64,6 +64,11 @@ func (t *eventTable) print(v eventView) error {
 	if v.Data != nil {
 		header, cells = header+"\tDATA", append(cells, *v.Data)
 	}
+	return t.row(header, cells)
+}
+
+// row prints the header too, before the first row.
+func (t *eventTable) row(header string, cells []string) error {
 	for i, cell := range cells {
 		cells[i] = cmp.Or(keys.Printable(cell), "-")
 	}
