@@ -1,0 +1,34 @@
+package outbox_test
+
+import (
+	"testing"
+
+	"github.com/onceward/onceward/test/connect"
+)
+
+func TestOutbox(t *testing.T) {
+	for name, start := range connect.Databases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := start(t)
+			t.Run("rules", func(t *testing.T) {
+				play(t, d,
+					anEventExistsOnlyIfItsTransactionCommits, aPostJoinsTheRunningCall, anUnfinishedIDIsPostedOnce, aDelayIsKept,
+					bytesComeBackWhole, outboxesKeepToTheirOwnEvents, eventsAreEncrypted, aNewerSchemaIsRefused,
+					aKeyRunsInOrderOnTwoReplicas, aFailedEventHoldsUpOnlyItsKey, aWaitingEventHoldsUpOnlyItsKey,
+					failuresAreRetriedThenKept, theFailureHandlerFinishesAnEvent, anUndecodableEventIsSetAside, attemptsSlowWhileTheTargetIsDown,
+					aLeaseIsRenewed, closeHandsEventsOn, shutdownLetsAttemptsFinish, everyEventIsListed)
+				if d.Server != nil { // SQLite has one writer at a time
+					play(t, d, anOpenTransactionStallsNothing, postersDoNotDeadlock, aLateCommitKeepsItsKeyInSingleFile)
+				}
+				if name == "PostgreSQL" || name == "MariaDB" {
+					play(t, d, aLateWordCountsForNothing, aLostReplyLosesNoEvent)
+				}
+				if name == "SQLite" && !testing.Short() || name == "PostgreSQL" {
+					play(t, d, anEventThatKillsItsProcessIsParked)
+				}
+			})
+			t.Run("killed", func(t *testing.T) { threeProcessesLoseNothing(scene{t, d.Fresh(t)}) })
+		})
+	}
+}
