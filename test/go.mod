@@ -11,6 +11,7 @@ require (
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/nats-io/nats.go v1.56.0
 	github.com/onceward/onceward v0.0.0
+	github.com/prometheus/client_golang v1.25.0
 	github.com/rabbitmq/amqp091-go v1.17.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/twmb/franz-go v1.22.4
@@ -21,14 +22,19 @@ require (
 )
 
 require (
+	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/klauspost/compress v1.20.5 // indirect
 	github.com/magiconair/properties v1.19.0 // indirect
+	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/nats-io/nkeys v0.4.16 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/pierrec/lz4/v4 v4.1.34 // indirect
+	github.com/prometheus/client_model v0.6.3 // indirect
+	github.com/prometheus/common v0.72.0 // indirect
+	github.com/prometheus/procfs v0.22.0 // indirect
 	github.com/twmb/franz-go/pkg/kmsg v1.15.2 // indirect
 	go.opentelemetry.io/auto/sdk v1.2.2 // indirect
 	go.opentelemetry.io/otel v1.48.0 // indirect
@@ -61,6 +67,7 @@ require (
 	github.com/onceward/onceward/contrib/oncekafka v0.0.0
 	github.com/onceward/onceward/contrib/oncenats v0.0.0
 	github.com/onceward/onceward/contrib/onceotel v0.0.0
+	github.com/onceward/onceward/contrib/onceprom v0.0.0
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/remyoudompheng/bigfft v0.0.0-20230129092748-24d4a6f8daec // indirect
 	github.com/yuin/goldmark v1.8.7
@@ -84,3 +91,5 @@ replace github.com/onceward/onceward/contrib/onceamqp => ../contrib/onceamqp
 replace github.com/onceward/onceward/contrib/oncekafka => ../contrib/oncekafka
 
 replace github.com/onceward/onceward/contrib/onceotel => ../contrib/onceotel
+
+replace github.com/onceward/onceward/contrib/onceprom => ../contrib/onceprom

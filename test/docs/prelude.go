@@ -26,6 +26,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/nats-io/nats.go/jetstream"
+	_ "github.com/prometheus/client_golang/prometheus"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,10 +41,12 @@ import (
 	_ "github.com/onceward/onceward/contrib/oncekafka"
 	_ "github.com/onceward/onceward/contrib/oncenats"
 	_ "github.com/onceward/onceward/contrib/onceotel"
+	_ "github.com/onceward/onceward/contrib/onceprom"
 	_ "github.com/onceward/onceward/examples/mapstore"
 	"github.com/onceward/onceward/journal"
 	_ "github.com/onceward/onceward/journal/hdfsfs"
 	_ "github.com/onceward/onceward/oncehttp"
+	"github.com/onceward/onceward/outbox"
 	_ "github.com/onceward/onceward/store/memstore"
 	_ "github.com/onceward/onceward/store/redisstore"
 	_ "github.com/onceward/onceward/store/sqlitestore"
@@ -64,6 +67,7 @@ var (
 	g     *onceward.Guard
 	store onceward.Store
 	j     *journal.Journal[Order]
+	box   *outbox.Outbox[Order]
 	c     *consumer.Consumer[Order]
 	order Order
 
