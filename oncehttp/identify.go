@@ -8,7 +8,10 @@ import (
 	"github.com/onceward/onceward/internal/problem"
 )
 
-func (x *exchange) serveKeyed() {
+func (x *exchange) serveKeyed(gate admit.Gate) {
+	if gate != nil {
+		defer func() { gate.Ended(x.result) }()
+	}
 	values := x.r.Header[x.header]
 	if len(values) == 0 {
 		x.refuse(problem.KeyMissing(x.header))
@@ -29,7 +32,7 @@ func (x *exchange) serveKeyed() {
 		return
 	}
 	key, digests := x.identify(meaning)
-	if gate := admit.From(x.r.Context()); gate != nil {
+	if gate != nil {
 		x.serveThrough(gate, key, digests)
 	} else {
 		x.serve(key, digests)
@@ -37,7 +40,6 @@ func (x *exchange) serveKeyed() {
 }
 
 func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
-	defer func() { gate.Ended(x.outcome, x.status) }()
 	decision := gate.Admit(x.w, x.r, admit.Request{
 		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.loadBody, Reruns: x.route.canRetry,
 		Differs: func(stored []byte) *problem.Problem { return x.differs(stored, digests) },
@@ -46,8 +48,8 @@ func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
 		digests = decision.Fingerprint
 	}
 	switch {
-	case decision.Outcome != "":
-		x.outcome, x.status = decision.Outcome, decision.Status
+	case decision.End.Outcome != 0:
+		x.result = decision.End
 	case decision.NoWait:
 		x.serve(key, digests, onceward.Wait(0))
 	default:

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
@@ -83,8 +84,14 @@ type handler struct {
 	hooks  []*route // longest prefix first
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.ServeThrough(w, r, nil) }
+
+// ServeThrough implements [admit.Handler]. The gate may be nil.
+func (h *handler) ServeThrough(w http.ResponseWriter, r *http.Request, gate admit.Gate) {
 	route := h.route(r)
+	if gate != nil && route != h.keyed && !gate.Bypass() {
+		return
+	}
 	if route == nil {
 		h.next.ServeHTTP(w, r)
 		return
@@ -98,7 +105,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if route.source != nil {
 		x.serveWebhook()
 	} else {
-		x.serveKeyed()
+		x.serveKeyed(gate)
 	}
 }
 
@@ -136,10 +143,8 @@ type exchange struct {
 	scoped   bool             // whether the caller has a scope
 	mismatch *problem.Problem // how the request differs from the one that has its key
 
-	// For the log.
 	clientKey string
-	outcome   string
-	status    int
+	result    admit.Result
 }
 
 // free gives back what the request's body and its last step took of the budget.
@@ -158,7 +163,7 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 			x.refuse(problem.Misconfigured)
 			return
 		}
-		x.outcome = "nested" // the middleware is mounted twice, and the outer one guards
+		x.result.Outcome = admit.Nested // the middleware is mounted twice, and the outer one guards
 		x.next.ServeHTTP(x.w, x.request(ctx))
 		return
 	}
@@ -219,7 +224,7 @@ func (x *exchange) unreadable(err error) problem.Problem {
 
 func (x *exchange) refuse(p problem.Problem) {
 	x.unloadBody() // the write can wait for the client
-	x.outcome, x.status = p.Name(), p.Status
+	x.result = admit.Refusal(p)
 	switch {
 	case p.Name() == problem.OutcomeUnknown(p.Status, false).Name():
 		MarkInDoubt(x.r.Context())
@@ -230,8 +235,11 @@ func (x *exchange) refuse(p problem.Problem) {
 }
 
 func (x *exchange) log(start time.Time) {
+	if x.result.Outcome == admit.Withheld {
+		return
+	}
 	x.requestLog.LogAttrs(x.r.Context(), slog.LevelInfo, "request",
 		slog.String("method", x.r.Method), slog.String("path", x.r.URL.EscapedPath()),
-		slog.String("key", x.clientKey), slog.Int("status", x.status),
-		slog.String("outcome", x.outcome), slog.Duration("duration", time.Since(start)))
+		slog.String("key", x.clientKey), slog.Int("status", x.result.Status),
+		slog.String("outcome", x.result.String()), slog.Duration("duration", time.Since(start)))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
@@ -48,7 +49,7 @@ func (x *exchange) sendStored(stored *response) {
 		stored.body = nil
 	}
 	x.unloadBody()
-	x.outcome, x.status = string(onceward.KindReplayed), stored.status
+	x.result = admit.Result{Outcome: admit.Replayed, Status: stored.status}
 	stored.replayed = true
 	if stored.gzipped() && !acceptsGzip(x.r.Header) {
 		stored.sendUnzipped(x.w)

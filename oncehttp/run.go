@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/internal/unanswered"
 )
@@ -68,7 +69,7 @@ func (x *exchange) run(call *onceward.Call) {
 		} else {
 			MarkInDoubt(x.r.Context()) // recovery may lie between this layer and an outer one
 		}
-		x.outcome, x.status = "panicked", http.StatusInternalServerError
+		x.result = admit.Result{Outcome: admit.Panicked, Status: http.StatusInternalServerError}
 		rec.abort()
 		if p != nil {
 			panic(p)
@@ -123,7 +124,7 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 			x.refuseNotCommitted(ctx, err)
 			return
 		}
-		x.outcome = string(onceward.KindRan)
+		x.result.Outcome = admit.Ran
 	case !x.inTx && unanswered.Noted(ctx) && onceward.Classify(call.Context(), errReleasing) == onceward.StateInDoubt:
 		x.leaveInDoubt(call, "the handler sent a request whose outcome is unknown")
 	default:
@@ -132,7 +133,7 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 	if rec.noRoom != nil {
 		x.guard.Logger().WarnContext(ctx, "oncehttp: a response was held past the memory limit", "error", rec.noRoom)
 	}
-	x.status = rec.status
+	x.result.Status = rec.status
 	rec.deliver()
 }
 
@@ -166,7 +167,7 @@ func (x *exchange) invitesRetry(status int, rec *recorder) bool {
 
 func (x *exchange) releaseKey(call *onceward.Call, rec *recorder) {
 	call.Release()
-	x.outcome = string(onceward.KindReleased)
+	x.result.Outcome = admit.Released
 	markUnstored(x.r.Context(), rec.status)
 }
 
@@ -201,7 +202,7 @@ func (x *exchange) refuseNotCommitted(ctx context.Context, cause error) {
 // leaveInDoubt leaves the key in doubt, in outer layers too.
 func (x *exchange) leaveInDoubt(call *onceward.Call, reason string) {
 	call.Doubt(reason)
-	x.outcome = string(onceward.KindInDoubt)
+	x.result.Outcome = admit.InDoubt
 	MarkInDoubt(x.r.Context())
 }
 
@@ -218,9 +219,9 @@ func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder
 		status, reason = http.StatusGatewayTimeout, "the request timed out"
 	}
 	x.leaveInDoubt(call, reason)
-	x.status = status
+	x.result.Status = status
 	if rec.abort() {
-		x.status = rec.status
+		x.result.Status = rec.status
 		panic(http.ErrAbortHandler)
 	}
 	problem.OutcomeUnknown(status, x.route.canRetry).Write(x.w)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
 )
@@ -79,7 +80,7 @@ func (x *exchange) serveWebhook() {
 	case err != nil:
 		x.refuse(problem.KeyInvalid(err.Error()))
 	case x.clientKey == "":
-		x.outcome = string(onceward.KindUnguarded)
+		x.result.Outcome = admit.Unguarded
 		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",
 			"name", x.route.name, "path", x.r.URL.Path)
 		x.next.ServeHTTP(x.w, x.request(x.r.Context()))

@@ -1,13 +1,32 @@
 // Package admit lets the proxy step into the middleware, after a keyed request has
-// been read and before its key is claimed.
+// been read and before its key is claimed, and tells it what became of the request.
 package admit
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/onceward/onceward/internal/problem"
 )
+
+// A Handler can show a request to a Gate on its way. The middleware's handlers are
+// such, and so is the proxy around one.
+type Handler interface {
+	ServeThrough(http.ResponseWriter, *http.Request, Gate)
+}
+
+// A Gate sees one request.
+type Gate interface {
+	// Admit is asked about a request with a key, unless it was refused as it was read.
+	Admit(http.ResponseWriter, *http.Request, Request) Decision
+	// Bypass is asked in place of Admit about any other: one that is not guarded, or
+	// a webhook's. Unless it reports true, the request is dropped with no answer.
+	Bypass() bool
+	// Unsent is told by the proxy that an admitted request never left for the
+	// upstream. It reports whether it has answered the request.
+	Unsent(http.ResponseWriter) bool
+	// Ended is told what became of a request with a key, even if the handler panics.
+	Ended(Result)
+}
 
 // A Request is what the middleware has made of one.
 type Request struct {
@@ -25,29 +44,10 @@ type Request struct {
 
 // A Decision says what becomes of a request. The zero Decision lets it go on.
 type Decision struct {
-	// Outcome and Status, for the log, say that the Gate has answered.
-	Outcome string
-	Status  int
+	// End, if it has an Outcome, says that the Gate has dealt with the request.
+	End Result
 	// NoWait lets it go on, but not wait for a running copy.
 	NoWait bool
 	// Fingerprint, if set, is the one to claim the key under. The request must not differ from it.
 	Fingerprint []byte
-}
-
-// A Gate sees one request.
-type Gate interface {
-	Admit(http.ResponseWriter, *http.Request, Request) Decision
-	// Ended is told the outcome and the status, as they are logged.
-	Ended(outcome string, status int)
-}
-
-type gateKey struct{}
-
-// With returns the context for a request that g is to see.
-func With(ctx context.Context, g Gate) context.Context { return context.WithValue(ctx, gateKey{}, g) }
-
-// From returns the request's Gate, or nil.
-func From(ctx context.Context) Gate {
-	g, _ := ctx.Value(gateKey{}).(Gate)
-	return g
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 )
 
@@ -71,7 +70,7 @@ func (s *server) resolve(ctx context.Context, o resolution) (attrs []any, err er
 	}
 	if s.doubts.forget(r.Version); s.Queue != nil {
 		if err := s.Queue.Resolved(ctx, name, key); err != nil { // the Queue looks again by itself
-			attrs = append(attrs, "journal", err)
+			attrs = append(attrs, "queue", err)
 		}
 	}
 	return attrs, nil
@@ -81,11 +80,11 @@ type selection struct {
 	IDs []string `json:"ids"`
 }
 
-func (s *server) settle(verb string, change func(*deferral.Queue, context.Context, ...string) error) action[selection] {
+func (s *server) settle(verb string, change func(Queue, context.Context, ...string) error) action[selection] {
 	return func(ctx context.Context, o selection) ([]any, error) {
 		attrs := []any{"action", verb, "ids", o.IDs}
 		if s.Queue == nil || len(o.IDs) == 0 || len(o.IDs) > maxRows {
-			return attrs[:2], fmt.Errorf("name 1 to %d failed events of this proxy's journal", maxRows)
+			return attrs[:2], fmt.Errorf("name 1 to %d of this proxy's failed requests", maxRows)
 		}
 		return attrs, change(s.Queue, ctx, o.IDs...)
 	}

@@ -20,14 +20,27 @@ import (
 //go:embed console
 var files embed.FS
 
+// A Queue is where the proxy's deferred requests wait.
+type Queue interface {
+	Ready(context.Context) error
+	// Stats returns the last counts that it knows, even with an error.
+	Stats(context.Context) (deferral.Stats, error)
+	Pending(ctx context.Context, keyPrefix string, limit int) ([]deferral.Call, error)
+	Failures(ctx context.Context, keyPrefix string, limit int) ([]deferral.Failure, error)
+	Retry(ctx context.Context, ids ...string) error
+	Discard(ctx context.Context, ids ...string) error
+	// Resolved is told that an operator has just resolved a key.
+	Resolved(ctx context.Context, name, key string) error
+}
+
 // Config says what is shown, and to whom.
 type Config struct {
 	Access
 	Guard *onceward.Guard
 	// Meter is one of the Guard's observers.
 	Meter *Meter
-	// Queue is nil without a journal.
-	Queue *deferral.Queue
+	// Queue is nil if the proxy defers nothing.
+	Queue Queue
 	// Stopping is closed once the proxy takes no more requests.
 	Stopping <-chan struct{}
 }
@@ -73,8 +86,8 @@ func (s *server) routes() http.Handler {
 	private.Handle("GET /api/status", answer(s.status))
 	private.Handle("GET /api/keys", answer(s.search))
 	private.Handle("POST /api/resolve", act(s, s.resolve))
-	private.Handle("POST /api/retry", act(s, s.settle("retry", (*deferral.Queue).Retry)))
-	private.Handle("POST /api/discard", act(s, s.settle("discard", (*deferral.Queue).Discard)))
+	private.Handle("POST /api/retry", act(s, s.settle("retry", Queue.Retry)))
+	private.Handle("POST /api/discard", act(s, s.settle("discard", Queue.Discard)))
 
 	console, _ := fs.Sub(files, "console") // the name is valid
 	mux := http.NewServeMux()

@@ -114,24 +114,11 @@ func (m *Meter) recent() []counts {
 
 func (s *server) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
-	gauge := func(name, help string, read func() float64) {
-		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read))
-	}
 	registry.MustRegister(s.Meter.calls, s.Meter.refusals, s.Meter.events, s.Meter.durations,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	gauge("onceward_keys_in_doubt", "Keys in the whole store that are in doubt.", s.doubts.gauge)
-	if q := s.Queue; q != nil {
-		gauge("onceward_journal_pending", "Events that are yet to be done.", func() float64 { return float64(q.Stats().Pending) })
-		gauge("onceward_journal_failed", "Events that are kept as failed.", func() float64 { return float64(q.Stats().Failed) })
-		gauge("onceward_journal_oldest_pending_seconds", "The age of the oldest pending event.",
-			func() float64 { return q.Stats().OldestPending.Seconds() })
-		gauge("onceward_journal_backlog_bytes", "The size of the pending and failed events.", func() float64 { return float64(q.Stats().Bytes) })
-		for outcome, count := range map[string]func() int64{"accepted": q.Accepted, "refused": q.TurnedAway} {
-			registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
-				Name: "onceward_deferred_total", Help: "Requests that were journaled, or that the journal could not take.",
-				ConstLabels: prometheus.Labels{"outcome": outcome},
-			}, func() float64 { return float64(count()) }))
-		}
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "onceward_keys_in_doubt", Help: "Keys in the whole store that are in doubt."}, s.doubts.gauge))
+	if s.Queue != nil {
+		registry.MustRegister(queueMetrics{s.Queue})
 	}
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

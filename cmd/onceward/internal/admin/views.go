@@ -13,7 +13,6 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
-	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -57,10 +56,14 @@ type eventRow struct {
 
 func newEventRow(f deferral.Failure) eventRow {
 	key, _ := oncehttp.SplitKey(f.Key)
+	reason := f.Reason.Text
 	if f.Forgotten {
-		f.Reason += "; the store has lost its key, so retry or discard it"
+		reason += "; the store has lost its key, so retry or discard it"
 	}
-	return eventRow{f.ID, keys.Printable(key), keys.Printable(f.Method + " " + f.Path), keys.Printable(f.Reason), f.InDoubt() && !f.Forgotten, time.Since(f.Accepted).Seconds()}
+	return eventRow{
+		ID: f.ID, Key: keys.Printable(key), Request: keys.Printable(f.Method + " " + f.Path), Reason: keys.Printable(reason),
+		InDoubt: f.Reason.Code == deferral.InDoubt && !f.Forgotten, Age: time.Since(f.Accepted).Seconds(),
+	}
 }
 
 type journalView struct {
@@ -82,7 +85,7 @@ type statusView struct {
 	Journal    *journalView `json:"journal"`
 }
 
-func (s *server) status(*http.Request) (any, error) {
+func (s *server) status(r *http.Request) (any, error) {
 	v := statusView{Step: step.Seconds(), Samples: samples, History: s.Meter.recent(), Totals: s.Meter.total(), Doubts: []keyRow{}}
 	c := s.doubts.get()
 	if c.err != nil {
@@ -90,13 +93,17 @@ func (s *server) status(*http.Request) (any, error) {
 	} else if !c.began.IsZero() {
 		v.InDoubt = &c.count
 	}
-	for _, r := range c.oldest {
-		v.Doubts = append(v.Doubts, newKeyRow(r, time.Since(c.began)))
+	for _, record := range c.oldest {
+		v.Doubts = append(v.Doubts, newKeyRow(record, time.Since(c.began)))
 	}
 	if s.Queue != nil {
-		stats, failures := s.Queue.Stats(), s.Queue.Failures()
-		v.Journal = &journalView{stats.Pending, stats.OldestPending.Seconds(), stats.Bytes, len(failures), []eventRow{}}
-		for _, f := range failures[:min(len(failures), maxRows)] {
+		stats, statsErr := s.Queue.Stats(r.Context())
+		failures, listErr := s.Queue.Failures(r.Context(), "", maxRows)
+		if statsErr != nil || listErr != nil {
+			v.StoreError = storeDown
+		}
+		v.Journal = &journalView{stats.Pending, stats.OldestPending.Seconds(), stats.Bytes, max(stats.Failed, len(failures)), []eventRow{}}
+		for _, f := range failures {
 			v.Journal.Rows = append(v.Journal.Rows, newEventRow(f))
 		}
 	}
@@ -120,21 +127,28 @@ func (s *server) search(r *http.Request) (any, error) {
 			return rows, nil
 		}
 	}
-	if s.Queue != nil {
-		for _, f := range s.Queue.Failures() {
-			if len(rows) < maxRows && strings.HasPrefix(f.Key, prefix) {
-				event := newEventRow(f)
-				rows = append(rows, keyRow{
-					Key: event.Key, Name: keys.Printable(f.Name), Request: event.Request, State: string(journal.StateFailed), Age: event.Age, Event: &event,
-				})
-			}
-		}
-		for _, p := range s.Queue.Pending(prefix, maxRows-len(rows)) {
-			key, caller := oncehttp.SplitKey(p.Key)
-			rows = append(rows, keyRow{Key: keys.Printable(key), Name: keys.Printable(p.Name), Caller: caller, State: string(journal.StatePending)})
-		}
+	if s.Queue == nil {
+		return rows, nil
 	}
-	return rows, nil
+	deferred, err := s.searchQueue(ctx, prefix, maxRows-len(rows))
+	return append(rows, deferred...), err
+}
+
+func (s *server) searchQueue(ctx context.Context, prefix string, limit int) (rows []keyRow, err error) {
+	failures, err := s.Queue.Failures(ctx, prefix, limit)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range failures {
+		event := newEventRow(f)
+		rows = append(rows, keyRow{Key: event.Key, Name: keys.Printable(f.Name), Request: event.Request, State: "failed", Age: event.Age, Event: &event})
+	}
+	pending, err := s.Queue.Pending(ctx, prefix, limit-len(rows))
+	for _, p := range pending {
+		key, caller := oncehttp.SplitKey(p.Key)
+		rows = append(rows, keyRow{Key: keys.Printable(key), Name: keys.Printable(p.Name), Caller: caller, State: "pending"})
+	}
+	return rows, err
 }
 
 // storeDown stands in for the store's own words, which can name hosts and users.
@@ -145,7 +159,7 @@ func answer(view func(*http.Request) (any, error)) http.Handler {
 		switch v, err := view(r); {
 		case errors.Is(err, onceward.ErrUnavailable):
 			http.Error(w, storeDown, http.StatusServiceUnavailable)
-		case errors.Is(err, onceward.ErrChanged), errors.Is(err, journal.ErrNotFailed):
+		case errors.Is(err, onceward.ErrChanged), errors.Is(err, deferral.ErrNotFailed):
 			http.Error(w, "It has changed since it was shown, and was left alone.", http.StatusConflict)
 		case err != nil:
 			http.Error(w, err.Error(), http.StatusBadRequest)

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/cmd/onceward/internal/admin"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/store/memstore"
 )
@@ -31,7 +32,7 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
   onceward proxy --upstream http://127.0.0.1:3000 --require-key --scope-header X-Api-Key
 
   # Keep taking orders while the API is down, and watch in a console
-  onceward proxy --upstream http://127.0.0.1:3000 --journal deferred --defer /orders --admin 127.0.0.1:9090
+  onceward proxy --upstream http://127.0.0.1:3000 --defer /orders --admin 127.0.0.1:9090
 
   # Pass on each webhook delivery until it gets a 2xx, and never after
   onceward proxy --upstream http://127.0.0.1:3000 \
@@ -81,16 +82,18 @@ func (f *proxyFlags) serve(cmd *cobra.Command, store onceward.Store, log *slog.L
 	if console != nil {
 		observers = append(observers, onceward.Observe(console.Meter.Observe))
 	}
-	g, handler, err := f.build(store, log, observers...)
+	g, forward, err := f.build(store, log, observers...)
 	if err != nil {
 		return err
 	}
-	var queue *deferral.Queue
-	if f.journal != "" {
-		if queue, err = f.openQueue(ctx, g, handler); err != nil {
+	var handler http.Handler = forward
+	var queue admin.Queue
+	if f.defers() {
+		deferrer, err := f.openDeferrer(ctx, g, forward)
+		if err != nil {
 			return err
 		}
-		handler = queue
+		handler, queue = deferrer, deferrer
 	}
 	if console != nil {
 		defer console.start(ctx, g, queue)()

@@ -13,7 +13,6 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/admin"
-	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 )
 
 // The token has no flag, since any user of a machine can read a command line.
@@ -83,7 +82,7 @@ func (f *proxyFlags) listenAdmin(ctx context.Context) (*console, error) {
 }
 
 // start serves past the end of ctx, so that a drain can be watched.
-func (c *console) start(ctx context.Context, g *onceward.Guard, queue *deferral.Queue) (stop func()) {
+func (c *console) start(ctx context.Context, g *onceward.Guard, queue admin.Queue) (stop func()) {
 	c.Guard, c.Queue, c.Stopping = g, queue, ctx.Done()
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var serving sync.WaitGroup

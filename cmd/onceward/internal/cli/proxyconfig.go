@@ -23,7 +23,7 @@ import (
 const withRetryAfter = "+retry-after"
 
 // build makes the proxy that the flags describe.
-func (f *proxyFlags) build(store onceward.Store, log *slog.Logger, more ...onceward.Option) (*onceward.Guard, http.Handler, error) {
+func (f *proxyFlags) build(store onceward.Store, log *slog.Logger, more ...onceward.Option) (*onceward.Guard, *proxy.Proxy, error) {
 	if err := f.check(); err != nil {
 		return nil, nil, err
 	}

@@ -4,18 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/seal"
-	"github.com/onceward/onceward/journal"
 )
 
-// largestDeferred leaves room for a header in the journal's largest event.
+// largestDeferred leaves room for a header in a queue's largest event.
 const largestDeferred = 255 << 20
+
+// defers reports whether the proxy has a queue. With --journal alone, it only delivers what that holds.
+func (f *proxyFlags) defers() bool { return f.journal != "" || len(f.deferred) > 0 }
 
 func (f *proxyFlags) checkDeferral() error {
 	for _, prefix := range f.deferred {
@@ -23,28 +25,32 @@ func (f *proxyFlags) checkDeferral() error {
 			return fmt.Errorf("--defer %q: want the start of a path, such as /orders", prefix)
 		}
 	}
+	flag := "--journal"
+	if f.journal == "" {
+		flag = "--defer"
+	}
 	switch {
-	case f.journal == "" && len(f.deferred) > 0:
-		return errors.New("--defer needs --journal: the folder in which requests wait")
-	case f.journal == "":
+	case !f.defers():
 		return nil
+	case f.journal == "":
+		return errors.New("--defer needs --journal: the folder in which requests wait")
 	case strings.Contains(f.journal, "://"):
 		return errors.New("--journal must be a local folder")
 	case f.failOpen:
-		return errors.New("--journal cannot go with --fail-open: a delivery is repeated after a crash, and only the store keeps it single")
+		return fmt.Errorf("%s cannot go with --fail-open: a delivery is repeated after a crash, and only the store keeps it single", flag)
 	case f.keyed.expireDoubt.Duration > 0:
-		return errors.New("--journal cannot go with --expire-doubt: it would send a request again at each expiry; --on-doubt rerun does that openly")
+		return fmt.Errorf("%s cannot go with --expire-doubt: it would send a request again at each expiry; --on-doubt rerun does that openly", flag)
 	case f.maxBody > largestDeferred:
-		return errors.New("with --journal, --max-body can be 255MiB at most")
+		return fmt.Errorf("with %s, --max-body can be 255MiB at most", flag)
 	default:
 		return nil
 	}
 }
 
-func (f *proxyFlags) openQueue(ctx context.Context, g *onceward.Guard, proxy http.Handler) (*deferral.Queue, error) {
+func (f *proxyFlags) openDeferrer(ctx context.Context, g *onceward.Guard, proxy admit.Handler) (*deferral.Deferrer, error) {
 	c := deferral.Config{
-		Dir: f.journal, Prefixes: f.deferred, TTL: f.keyed.ttl.Duration, Reruns: f.keyed.onDoubt.value == "rerun",
-		Options: []journal.Option{journal.MaxBacklog(int64(f.maxBacklog))},
+		Dir: f.journal, Name: f.name, MaxBacklog: int64(f.maxBacklog),
+		Prefixes: f.deferred, TTL: f.keyed.ttl.Duration, Reruns: f.keyed.onDoubt.value == "rerun",
 	}
 	var err error
 	if c.Upstream, err = url.Parse(f.upstream); err == nil && f.keys != nil {

@@ -103,7 +103,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	choice(&f.webhook.onDoubt, "webhook-on-doubt", "rerun", "--on-doubt for webhooks", "hold", "rerun")
 	duration(&f.webhook.expireDoubt, "webhook-expire-doubt", 0, "--expire-doubt for webhooks")
 
-	flags.StringVar(&f.journal, "journal", "", "`FOLDER` in which deferred requests wait")
+	flags.StringVar(&f.journal, "journal", "", "`FOLDER` in which deferred requests wait (default: the SQL store, where any replica delivers them)")
 	flags.StringSliceVar(&f.deferred, "defer", nil, "path `PREFIX` whose keyed requests get 202 while the upstream is down, and are delivered later (repeatable)")
 	flags.Var(&f.maxBacklog, "max-backlog", "room for deferred requests; past it they get 503")
 

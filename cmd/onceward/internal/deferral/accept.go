@@ -2,7 +2,6 @@ package deferral
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"net/http"
@@ -15,11 +14,7 @@ import (
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
-	"github.com/onceward/onceward/journal"
 )
-
-// Header tells the proxy's 202 from one of the upstream's.
-const Header = problem.DeferredHeader
 
 const acceptedDetail = `"The request is stored, and will be delivered. Send it again, with the same key, to get its response. ` +
 	`A new key would run it twice."`
@@ -30,96 +25,107 @@ const acceptedBody = `{"status":"pending","detail":` + acceptedDetail +
 
 // An arrival is the gate of a request from a client.
 type arrival struct {
-	queue *Queue
-	// Set if the request may be deferred.
-	from *http.Request
+	*Deferrer
 	admit.Request
+	from       *http.Request
+	deferrable bool
 }
 
-func (a *arrival) Ended(string, int) {}
+func (*arrival) Bypass() bool       { return true }
+func (*arrival) Ended(admit.Result) {}
 
 func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Request) admit.Decision {
-	q, path := a.queue, prefix.Clean(r.URL.Path)
-	c := Call{req.Name, req.Key}
-	switch t, err := q.onDisk(r.Context(), c); {
-	case err != nil:
+	a.from, a.Request = r, req
+	ctx := r.Context()
+	// Every path is looked up: a request elsewhere must not take the key of one that waits.
+	events, err := a.queue.find(ctx, Call{a.Name, a.Key})
+	if err != nil {
+		if ctx.Err() == nil {
+			a.guard.Logger().WarnContext(ctx, "the deferred requests cannot be read", "error", err)
+		}
 		return refuse(w, problem.StoreUnavailable)
-	case t != nil:
-		return answerPending(w, r, req, t)
 	}
-	failures := q.failuresOf(c)
-	if !req.Reruns && slices.ContainsFunc(failures, Failure.InDoubt) {
+	if i := slices.IndexFunc(events, func(e event) bool { return e.state == pending }); i >= 0 {
+		return a.answerPending(w, events[i].fingerprint)
+	}
+	hasFailed := len(events) > 0
+	if !a.Reruns && slices.ContainsFunc(events, func(e event) bool { return e.reason.Code == InDoubt }) {
 		// A store that has lost the key would let it run again.
-		switch e, err := q.guard.Get(r.Context(), c.Name, c.Key); {
+		switch e, err := a.guard.Get(ctx, a.Name, a.Key); {
 		case errors.Is(err, onceward.ErrUnavailable):
 			return refuse(w, problem.StoreUnavailable)
 		case isForgotten(e):
 			return refuse(w, problem.OutcomeUnknown(http.StatusInternalServerError, false))
 		}
 	}
-	if !slices.ContainsFunc(q.Prefixes, func(p string) bool { return prefix.Covers(p, path) }) {
-		return admit.Decision{}
+	path := prefix.Clean(r.URL.Path)
+	a.deferrable = slices.ContainsFunc(a.config.Prefixes, func(p string) bool { return prefix.Covers(p, path) })
+	if a.deferrable && a.mustWait(ctx, hasFailed) {
+		return a.accept(w)
 	}
-	a.from, a.Request = r, req
+	return admit.Decision{}
+}
+
+// mustWait reports whether a request that may be deferred is to be.
+func (a *arrival) mustWait(ctx context.Context, hasFailed bool) bool {
 	// A client that asks again after a refusal must get to hear it, or it would ask for ever.
-	if _, async := withoutAsync(r.Header); (!async || len(failures) > 0) && q.upstream.check(r.Context()) == nil {
-		return admit.Decision{}
+	if _, async := withoutAsync(a.from.Header); (!async || hasFailed) && a.upstream.check(ctx) == nil {
+		return false
 	}
 	// A key with a past, and a store that is down, get the Guard's usual answer.
-	if e, err := q.guard.Get(r.Context(), req.Name, req.Key); err != nil || e.State != onceward.StateAbsent {
-		return admit.Decision{}
-	}
-	return a.accept(w)
+	e, err := a.guard.Get(ctx, a.Name, a.Key)
+	return err == nil && e.State == onceward.StateAbsent
 }
 
-// Divert journals a request that was claimed and could not be sent after all, and
-// answers it. It reports false for one that may not be deferred.
-func Divert(ctx context.Context, w http.ResponseWriter) bool {
-	switch gate := admit.From(ctx).(type) {
-	case *delivery:
-		gate.queue.upstream.doubt()
-	case *arrival:
-		if gate.queue.upstream.doubt(); gate.from != nil {
-			gate.accept(w)
-			return true
-		}
+// Unsent defers a request that was claimed and could not be sent after all.
+func (a *arrival) Unsent(w http.ResponseWriter) bool {
+	a.upstream.doubt()
+	if a.deferrable {
+		a.accept(w)
 	}
-	return false
+	return a.deferrable
 }
 
+// accept queues the request, and answers it whether or not that works.
 func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
-	q, r, c := a.queue, a.from, Call{a.Name, a.Key}
+	r := a.from
 	body, err := a.Body()
 	if err != nil {
 		return refuse(w, problem.Overloaded)
 	}
 	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
-	stored := request{c, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body}
-	id := a.ClientKey + "~" + strings.ToLower(rand.Text()[:10]) // a key can come again after its event has failed
-	t, err := q.post(r.Context(), id, &stored)
-	if err == nil {
-		return answerPending(w, r, a.Request, t)
+	fingerprint, added, err := a.queue.add(context.WithoutCancel(r.Context()), a.ClientKey,
+		&request{Call{a.Name, a.Key}, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body})
+	if added {
+		a.accepted.Add(1)
 	}
-	q.guard.Logger().WarnContext(r.Context(), "a request could not be journaled", "error", err)
+	if err == nil {
+		return a.answerPending(w, fingerprint)
+	}
+	a.turnedAway.Add(1)
+	a.guard.Logger().WarnContext(r.Context(), "a request could not be deferred", "error", err)
 	switch {
-	case errors.Is(err, journal.ErrTooLarge):
+	case errors.Is(err, errTooLarge):
 		return refuse(w, problem.TooLargeToDefer())
-	case errors.Is(err, journal.ErrFull):
+	case errors.Is(err, errFull):
 		return refuse(w, problem.JournalFull)
+	case errors.Is(err, errKeyTaken):
+		return refuse(w, problem.UpstreamUnreachable)
 	default:
 		return refuse(w, problem.StoreUnavailable)
 	}
 }
 
-func answerPending(w http.ResponseWriter, r *http.Request, req admit.Request, t *ticket) admit.Decision {
-	if mismatch := req.Differs(t.fingerprint); mismatch != nil {
+// answerPending answers a request whose key is that of a pending one, which has this fingerprint.
+func (a *arrival) answerPending(w http.ResponseWriter, fingerprint []byte) admit.Decision {
+	if mismatch := a.Differs(fingerprint); mismatch != nil {
 		return refuse(w, *mismatch)
 	}
 	h := w.Header()
-	if _, async := withoutAsync(r.Header); async {
+	if _, async := withoutAsync(a.from.Header); async {
 		h.Set("Preference-Applied", "respond-async")
 	}
-	h.Set(Header, "true")
+	h.Set(problem.DeferredHeader, "true")
 	h.Set("Retry-After", "1")
 	h.Set("Stripe-Should-Retry", "true")
 	h.Set("Cache-Control", "no-store")
@@ -127,12 +133,12 @@ func answerPending(w http.ResponseWriter, r *http.Request, req admit.Request, t 
 	h.Set("Content-Length", strconv.Itoa(len(acceptedBody)))
 	w.WriteHeader(http.StatusAccepted)
 	_, _ = io.WriteString(w, acceptedBody) // a client that has gone cannot be told
-	return admit.Decision{Outcome: "deferred", Status: http.StatusAccepted}
+	return admit.Decision{End: admit.Result{Outcome: admit.Deferred, Status: http.StatusAccepted}}
 }
 
 func refuse(w http.ResponseWriter, p problem.Problem) admit.Decision {
 	p.Write(w)
-	return admit.Decision{Outcome: p.Name(), Status: p.Status}
+	return admit.Decision{End: admit.Refusal(p)}
 }
 
 // withoutAsync takes respond-async out of Prefer (RFC 7240), and reports whether it was there.

@@ -2,6 +2,7 @@ package deferral_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,8 +15,8 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/seal"
-	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -33,7 +34,7 @@ func TestARequestWaitsThroughARestartAndThenHasItsResponse(t *testing.T) {
 	r.expect("422 key-reused", target, "gin", "Authorization", "ann")
 	r.expect("422 key-reused", "/other", "tea", "Authorization", "ann")
 	r.expect("422 caller-changed", target, "tea", "Authorization", "bob")
-	if n, writes := r.Stats().Pending, r.store.writes.Load(); n != 1 || writes != 0 {
+	if n, writes := r.stats().Pending, r.store.writes.Load(); n != 1 || writes != 0 {
 		t.Errorf("%d events are pending, and %d claims were made that a kill could leave in doubt", n, writes)
 	}
 	r.expect("502 upstream-unreachable", "/ordersheet", "", "Idempotency-Key", "other")
@@ -91,8 +92,8 @@ func TestDoubtIsHeldUntilItIsResolved(t *testing.T) {
 			r := newRig(t).start()
 			r.expect("202", "/orders", "tea")
 			r.up(tc.fault)
-			r.check(r.Retry(t.Context(), r.wantFailure(1, "in doubt").ID))
-			r.wantFailure(1, "in doubt")
+			r.check(r.Retry(t.Context(), r.wantFailure(1, deferral.InDoubt).ID))
+			r.wantFailure(1, deferral.InDoubt)
 			r.start().expect("500 outcome-unknown", "/orders", "tea")
 
 			e, err := r.guard.Get(t.Context(), "http", "k")
@@ -116,10 +117,10 @@ func TestARefusalIsKeptUntilRetriedOrDiscarded(t *testing.T) {
 	r := newRig(t).start()
 	r.up(status(http.StatusUnauthorized), status(http.StatusForbidden))
 	r.expect("202", "http://ann:secret@shop/orders?token=secret", "tea", "Prefer", "respond-async")
-	f := r.wantFailure(1, "401")
+	f := r.wantFailure(1, deferral.Refused)
 	r.check(r.Retry(t.Context(), f.ID))
-	r.check(r.Discard(t.Context(), r.wantFailure(2, "403").ID))
-	if r.start().settle(0, 2); f.Path != "/orders" || r.Retry(t.Context(), f.ID) == nil {
+	r.check(r.Discard(t.Context(), r.wantFailure(2, deferral.Refused).ID))
+	if r.start().settle(0, 2); f.Path != "/orders" || !strings.Contains(f.Reason.Text, "401") || !errors.Is(r.Retry(t.Context(), f.ID), deferral.ErrNotFailed) {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -132,7 +133,7 @@ func TestARequestPastItsTTLIsSentOnlyOnAnOperatorsWord(t *testing.T) {
 	time.Sleep(r.config.TTL)
 	r.up()
 	r.start()
-	r.check(r.Retry(t.Context(), r.wantFailure(0, "TTL").ID))
+	r.check(r.Retry(t.Context(), r.wantFailure(0, deferral.TooOld).ID))
 	r.settle(0, 1)
 }
 
@@ -142,14 +143,14 @@ func TestChangedSettingsNeverSendUnguarded(t *testing.T) {
 			r := newRig(t).start()
 			r.expect("202", "/orders", "tea")
 			r.start(change).up()
-			r.wantFailure(0, "settings")
+			r.wantFailure(0, deferral.SettingsChanged)
 		})
 	}
 }
 
-func TestAFullJournalRefuses(t *testing.T) {
+func TestAFullQueueRefuses(t *testing.T) {
 	r := newRig(t)
-	r.config.Options = []journal.Option{journal.MaxBacklog(1000)}
+	r.config.MaxBacklog = 1000
 	r.start().expect("413 body-too-large", "/orders", strings.Repeat("x", 1000))
 	r.expect("202", "/orders", strings.Repeat("x", 500))
 	r.expect("503 journal-full", "/orders", strings.Repeat("x", 500), "Idempotency-Key", "other")
@@ -181,7 +182,7 @@ func TestAServerErrorIsKeptAndCanBeSentAgain(t *testing.T) {
 	r := newRig(t).start()
 	r.expect("202", "/orders", "tea")
 	r.up(status(http.StatusServiceUnavailable))
-	f := r.wantFailure(1, "server error")
+	f := r.wantFailure(1, deferral.ServerError)
 	r.check(r.Resolved(t.Context(), "http", "k")) // a review must not take it for done
 	r.expect("503", "/orders", "tea")
 	r.check(r.Retry(t.Context(), f.ID))
@@ -193,9 +194,9 @@ func TestAClientThatAsksAgainHearsOfARefusal(t *testing.T) {
 	r := newRig(t).start()
 	r.up(status(http.StatusUnauthorized), status(http.StatusUnauthorized))
 	r.expect("202", "/orders", "tea", "Prefer", "respond-async", "Authorization", "old")
-	r.wantFailure(1, "401")
+	r.wantFailure(1, deferral.Refused)
 	r.expect("401", "/orders", "tea", "Prefer", "respond-async", "Authorization", "old")
 	r.expect("201", "/orders", "tea", "Prefer", "respond-async", "Authorization", "new")
 	r.check(r.Resolved(t.Context(), "http", "k"))
-	r.wantFailure(3, "has since been used")
+	r.wantFailure(3, deferral.KeyUsed)
 }

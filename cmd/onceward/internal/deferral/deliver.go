@@ -1,9 +1,7 @@
 package deferral
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -13,198 +11,105 @@ import (
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/problem"
-	"github.com/onceward/onceward/journal"
-	"github.com/onceward/onceward/oncehttp"
 )
 
-// Why a request is kept as failed. These are stored, and known again by their text.
-var (
-	errInDoubt  = errors.New("in doubt: it may or may not have taken effect")
-	errTooOld   = errors.New("older than the TTL: had it run elsewhere, that would be forgotten by now")
-	errKeyUsed  = errors.New("its key has since been used, by a retry with other credentials or by another request")
-	errAnswered = errors.New("the upstream answered with a server error, which its retries now get")
-	errSettings = errors.New("the proxy's settings have changed, and no longer guard it under the same key")
-)
-
-// deliver is the journal's function.
-func (q *Queue) deliver(ctx context.Context, data []byte) error {
-	select {
-	case <-q.loaded:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	id := journal.AttemptFrom(ctx).ID
-	r, err := decode(id, data, q.Keys)
-	if err != nil {
-		return onceward.Permanent(err)
-	}
-	err = q.send(ctx, id, r)
-	if permanent := onceward.IsPermanent(err); err == nil || permanent {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.release(r.Call, id)
-		if delete(q.vouched, id); permanent {
-			q.keep(newFailure(id, r, err.Error()))
-		}
-	}
-	return err
-}
-
-func (q *Queue) send(ctx context.Context, id string, r *request) error {
+// deliver is the queue's deliverFunc.
+func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	// Connect first, then claim: a kill finds no key claimed while the upstream is down.
-	unreachable := q.upstream.check(ctx)
-	if tooOld := q.tooOld(id, r); tooOld || unreachable != nil {
-		switch e, err := q.guard.Get(ctx, r.Name, r.Key); {
-		case err != nil:
-			return err
-		case e.State == onceward.StateDone:
-			return onceward.Permanent(judgeRecord(e, r.fingerprint))
-		case e.State == onceward.StateInDoubt && (tooOld || !q.Reruns): // left pending, it would outlive a store that loses the doubt
-			return onceward.Permanent(errInDoubt)
-		case tooOld:
-			return onceward.Permanent(errTooOld)
-		default:
-			return unreachable
-		}
+	unreachable := d.upstream.check(ctx)
+	tooOld := d.tooOld(r)
+	if unreachable == nil && !tooOld {
+		return d.send(ctx, r)
 	}
-	d := &delivery{queue: q, request: r, header: http.Header{}}
-	revived, err := r.revive(admit.With(ctx, d))
-	if err != nil {
-		return onceward.Permanent(err)
+	switch e, err := d.guard.Get(ctx, r.Name, r.Key); {
+	case err != nil:
+		return err
+	case e.State == onceward.StateDone:
+		return d.judgeRecord(ctx, e, r)
+	case e.State == onceward.StateInDoubt && (tooOld || !d.config.Reruns): // left pending, it would outlive a store that loses the doubt
+		return onceward.Permanent(errInDoubt)
+	case tooOld:
+		return onceward.Permanent(errTooOld)
+	default:
+		return unreachable
 	}
-	d.run(revived)
-	if d.held { // until the journal closes, so that this counts as no failure
-		<-ctx.Done()
-		return ctx.Err()
-	}
-	return d.judge()
-}
-
-// judgeRecord returns nil if a key that is done finishes the request with this fingerprint.
-// A server error does not: an upstream that is starting could use up a whole backlog with those.
-func judgeRecord(e onceward.Entry, fingerprint []byte) error {
-	if !bytes.Equal(e.Fingerprint, fingerprint) {
-		return errKeyUsed
-	}
-	if res, err := oncehttp.ParseResponse(e.Result); err == nil && res.Status >= 500 {
-		return errAnswered
-	}
-	return nil
 }
 
 // tooOld keeps some time in hand for the claim to reach the store.
-func (q *Queue) tooOld(id string, r *request) bool {
-	q.mu.Lock()
-	since, vouched := q.vouched[id]
-	q.mu.Unlock()
-	if !vouched {
-		since = r.accepted
-	}
-	return q.TTL > 0 && time.Since(since) > q.TTL-min(q.TTL/10, time.Minute)
+func (d *Deferrer) tooOld(r *request) bool {
+	ttl := d.config.TTL
+	return ttl > 0 && time.Since(r.accepted) > ttl-min(ttl/10, time.Minute)
 }
 
-// A delivery is the gate of a journaled request, and takes the place of its client.
-type delivery struct {
-	queue    *Queue
-	request  *request
-	header   http.Header
-	admitted bool
-	held     bool // it came after the Queue had stopped delivering
-	reruns   bool
-	outcome  string
-	status   int
-}
-
-func (d *delivery) Header() http.Header         { return d.header }
-func (d *delivery) Write(p []byte) (int, error) { return len(p), nil }
-func (d *delivery) WriteHeader(int)             {}
-func (d *delivery) Flush()                      {}
-
-func (d *delivery) Admit(_ http.ResponseWriter, _ *http.Request, req admit.Request) admit.Decision {
-	d.admitted = (Call{req.Name, req.Key}) == d.request.Call && req.Differs(d.request.fingerprint) == nil
-	if !d.admitted {
-		return admit.Decision{Outcome: "not-sent"}
-	}
-	d.queue.mu.Lock()
-	defer d.queue.mu.Unlock()
-	if d.queue.stopped {
-		d.admitted, d.held = false, true
-		return admit.Decision{Outcome: "not-sent"}
-	}
-	d.queue.sending++
-	d.reruns = req.Reruns
-	return admit.Decision{NoWait: true, Fingerprint: d.request.fingerprint}
-}
-
-func (d *delivery) Ended(outcome string, status int) {
-	d.outcome, d.status = outcome, status
-	if d.admitted {
-		d.queue.mu.Lock()
-		defer d.queue.mu.Unlock()
-		d.queue.sending--
-	}
-}
-
-// MaySend reports false for a journaled request that has got past the middleware
-// by another way than the one it was accepted for.
-func MaySend(ctx context.Context) bool {
-	d, journaled := admit.From(ctx).(*delivery)
-	return !journaled || d.admitted
-}
-
-func (d *delivery) run(r *http.Request) {
+func (d *Deferrer) send(ctx context.Context, r *request) error {
+	var held, started, reruns bool
 	defer func() {
-		// The middleware has left the key in doubt, as it does for a response that is cut off.
-		if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
-			d.queue.guard.Logger().ErrorContext(r.Context(), "a delivery panicked", "panic", p)
+		if started {
+			d.sending.Done()
 		}
 	}()
-	d.queue.proxy.ServeHTTP(d, r)
+	answer, err := d.present(ctx, r, func(req admit.Request) admit.Decision {
+		started = d.startSending()
+		if !started {
+			held = true
+			return withhold
+		}
+		reruns = req.Reruns
+		return admit.Decision{NoWait: true, Fingerprint: r.fingerprint}
+	})
+	switch {
+	case err != nil:
+		return err
+	case held: // until the queue closes, so that this counts as no failure
+		<-ctx.Done()
+		return ctx.Err()
+	default:
+		return answer.judge(reruns)
+	}
+}
+
+// An answer is what the proxy made of a queued request.
+type answer struct {
+	admit.Result
+	header http.Header
 }
 
 // judge returns nil if the request is done, and a permanent error if it needs a person.
-func (d *delivery) judge() error {
-	if !d.admitted && d.header.Get(problem.Header) == problem.Overloaded.Name() {
-		return errors.New("the proxy had no room for it")
-	}
-	if !d.admitted {
-		return onceward.Permanent(errSettings)
-	}
-	switch d.outcome {
-	case string(onceward.KindRan), string(onceward.KindReplayed), problem.ResponseNotKept(0).Name():
-		if d.status >= 500 && d.outcome == string(onceward.KindRan) {
-			return onceward.Permanent(backoff.Outage(errAnswered))
-		}
-		if d.status >= 500 && d.outcome != problem.ResponseNotKept(0).Name() {
-			return onceward.Permanent(errAnswered)
-		}
+func (a answer) judge(reruns bool) error {
+	switch {
+	case a.Outcome == admit.Ran && a.Status >= 500:
+		return onceward.Permanent(backoff.Outage(errServerError))
+	case a.Outcome == admit.Replayed && a.Status >= 500:
+		return onceward.Permanent(errServerError)
+	case a.Outcome == admit.Ran, a.Outcome == admit.Replayed, a.RefusedAs(problem.ResponseNotKept(0)):
 		return nil
-	case problem.KeyReused.Name(), problem.CallerChanged.Name():
+	case a.RefusedAs(problem.KeyReused), a.RefusedAs(problem.CallerChanged):
 		return onceward.Permanent(errKeyUsed)
-	case problem.OutcomeUnknown(0, false).Name(): // the Guard would not run it again
+	case a.RefusedAs(problem.OutcomeUnknown(0, false)): // the Guard would not run it again
 		return onceward.Permanent(errInDoubt)
-	case string(onceward.KindInDoubt):
-		if !d.reruns { // by another attempt, the store could have lost the doubt
-			return onceward.Permanent(backoff.Outage(errInDoubt))
-		}
-	case string(onceward.KindReleased):
-		if passing := d.status == http.StatusRequestTimeout || d.status == http.StatusTooEarly ||
-			d.status == http.StatusTooManyRequests || d.status >= 500; !passing {
-			return onceward.Permanent(fmt.Errorf("the upstream refused it with %d %s", d.status, http.StatusText(d.status)))
-		}
+	case a.Outcome == admit.InDoubt && !reruns: // by another attempt, the store could have lost the doubt
+		return onceward.Permanent(backoff.Outage(errInDoubt))
+	case a.Outcome == admit.Released && !isPassing(a.Status):
+		return onceward.Permanent(refusedWith(a.Status))
+	default:
+		return backoff.NotBefore(a.retryAfter(), fmt.Errorf("%v, with status %d", a.Result, a.Status))
 	}
-	return backoff.NotBefore(d.retryAfter(), fmt.Errorf("%s, with status %d", d.outcome, d.status))
+}
+
+// isPassing reports whether a request that was refused with status may well be taken later.
+func isPassing(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests || status >= 500
 }
 
 // longestRest bounds what one answer's Retry-After can cost.
 const longestRest = time.Hour
 
 // retryAfter returns how long the upstream has asked us to wait, or zero.
-func (d *delivery) retryAfter() time.Duration {
-	if d.header.Get(problem.Header) != "" { // the answer is our own
+func (a answer) retryAfter() time.Duration {
+	if a.Outcome == admit.Refused { // the answer is our own
 		return 0
 	}
-	value := d.header.Get("Retry-After")
+	value := a.header.Get("Retry-After")
 	if date, err := http.ParseTime(value); err == nil {
 		return min(max(time.Until(date), 0), longestRest)
 	}

@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/journal"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/internal/backoff"
 )
 
 // damage changes the journal's files wherever they hold text.
@@ -45,10 +46,10 @@ func TestADamagedFailureLeavesTheList(t *testing.T) {
 	r := newRig(t).start()
 	r.up(status(http.StatusUnauthorized))
 	r.expect("202", "/orders", "green tea", "Prefer", "respond-async")
-	f := r.wantFailure(1, "401")
+	f := r.wantFailure(1, deferral.Refused)
 	r.damage("green tea")
-	if err := r.Discard(t.Context(), f.ID); !errors.Is(err, journal.ErrNotFailed) || len(r.Failures()) > 0 {
-		t.Errorf("got %v, and %+v", err, r.Failures())
+	if err := r.Discard(t.Context(), f.ID); !errors.Is(err, deferral.ErrNotFailed) || len(r.failures()) > 0 {
+		t.Errorf("got %v, and %+v", err, r.failures())
 	}
 }
 
@@ -60,17 +61,15 @@ func (r *rig) forget() {
 
 func TestDoubtOutlivesAStoreThatComesBackEmpty(t *testing.T) {
 	r := newRig(t)
-	r.config.Options = []journal.Option{journal.Backoff(time.Hour, time.Hour)} // the first attempt must settle it
+	r.config.Backoff = backoff.Policy{First: time.Hour, Cap: time.Hour} // the first attempt must settle it
 	r.start().up(hangUp)
 	r.expect("202", "/orders", "tea", "Prefer", "respond-async")
-	r.wantFailure(1, "in doubt")
+	r.wantFailure(1, deferral.InDoubt)
 	r.forget()
 	r.check(r.start().Resolved(t.Context(), "http", "k"))
 	r.expect("500 outcome-unknown", "/orders", "tea")
-	f := r.wantFailure(1, "in doubt")
-	if !f.Forgotten {
-		t.Errorf("got %+v", f)
-	}
+	f := r.wantFailure(1, deferral.InDoubt)
+	r.eventually("a review to find the key gone", func() bool { return r.failures()[0].Forgotten })
 	r.check(r.Retry(t.Context(), f.ID))
 	r.settle(0, 2)
 }
@@ -82,7 +81,7 @@ func TestAVerdictFromElsewhereOverrulesARequestsAge(t *testing.T) {
 	r := newRig(t).start()
 	r.up(hangUp)
 	r.expect("202", "/orders", "tea", "Prefer", "respond-async")
-	r.wantFailure(1, "in doubt")
+	r.wantFailure(1, deferral.InDoubt)
 	r.stop()
 	r.config.TTL = 2 * time.Second
 	time.Sleep(r.config.TTL)
@@ -105,10 +104,10 @@ func TestARunOfServerErrorsSlowsDelivery(t *testing.T) {
 		}
 	}}, backlog)...)
 	r.start()
-	for deadline := time.Now().Add(30 * time.Second); r.Stats().Pending > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(30 * time.Second); r.stats().Pending > 0 && time.Now().Before(deadline); {
 		time.Sleep(5 * time.Millisecond)
 	}
-	if s := r.Stats(); s.Pending > 0 || s.Failed > 48 {
+	if s := r.stats(); s.Pending > 0 || s.Failed > 48 {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -146,5 +145,5 @@ func TestDoubtIsNoticedWhileTheUpstreamIsDown(t *testing.T) {
 	call, err := r.guard.Begin(t.Context(), "http", "k")
 	r.check(err)
 	call.Doubt("its proxy was killed")
-	r.start().wantFailure(0, "in doubt")
+	r.start().wantFailure(0, deferral.InDoubt)
 }

@@ -1,6 +1,6 @@
 package deferral
 
-// A journaled request is its format (1), whether it is sealed (0 or 1), and then
+// A queued request is its format (1), whether it is sealed (0 or 1), and then
 // these fields. Each is a varint, or a string that starts with its length.
 //
 //	when it was accepted (Unix milliseconds), name, key, fingerprint,
@@ -8,7 +8,8 @@ package deferral
 //	a count of headers, and for each its name, a count and its values,
 //	body
 //
-// When sealed, the fields are encrypted together, and bound to the event's id.
+// When sealed, the fields are encrypted together, and bound to the event's id. Only a
+// journal's are: an outbox encrypts its events itself.
 
 import (
 	"bytes"
@@ -94,6 +95,6 @@ func (r *request) revive(ctx context.Context) (*http.Request, error) {
 	return (&http.Request{
 		Method: r.method, URL: target, RequestURI: r.target, Host: r.host, RemoteAddr: r.client,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: r.header, Body: io.NopCloser(bytes.NewReader(r.body)), ContentLength: int64(len(r.body)),
+		Header: r.header.Clone(), Body: io.NopCloser(bytes.NewReader(r.body)), ContentLength: int64(len(r.body)),
 	}).WithContext(ctx), nil
 }

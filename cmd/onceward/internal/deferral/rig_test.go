@@ -36,7 +36,7 @@ func (s *countingStore) Swap(ctx context.Context, old uint64, rec onceward.Recor
 // A rig is a proxy that defers /orders, and an upstream that is down at first.
 type rig struct {
 	*testing.T
-	*deferral.Queue
+	*deferral.Deferrer
 	config deferral.Config
 	store  *countingStore
 	guard  *onceward.Guard
@@ -48,7 +48,10 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, store: &countingStore{Store: memstore.New()}}
-	r.config = deferral.Config{Dir: t.TempDir(), Prefixes: []string{"/orders/"}, Upstream: &url.URL{Scheme: "http", Host: testserver.FreeAddr(t)}}
+	r.config = deferral.Config{
+		Dir: t.TempDir(), Name: "http", MaxBacklog: 1 << 20,
+		Prefixes: []string{"/orders/"}, Upstream: &url.URL{Scheme: "http", Host: testserver.FreeAddr(t)},
+	}
 	var err error
 	r.guard, err = onceward.New(r.store, onceward.Logger(nil))
 	r.check(err)
@@ -62,7 +65,7 @@ func (r *rig) check(err error) {
 	}
 }
 
-func (r *rig) open(opts ...oncehttp.Option) (*deferral.Queue, error) {
+func (r *rig) open(opts ...oncehttp.Option) (*deferral.Deferrer, error) {
 	h, err := proxy.New(r.guard, proxy.Config{Upstream: r.config.Upstream, Options: opts})
 	r.check(err)
 	return deferral.Open(r.Context(), r.guard, h, r.config)
@@ -72,14 +75,14 @@ func (r *rig) open(opts ...oncehttp.Option) (*deferral.Queue, error) {
 func (r *rig) start(opts ...oncehttp.Option) *rig {
 	r.stop()
 	var err error
-	r.Queue, err = r.open(opts...)
+	r.Deferrer, err = r.open(opts...)
 	r.check(err)
 	r.Cleanup(r.stop)
 	return r
 }
 
 func (r *rig) stop() {
-	if r.Queue != nil {
+	if r.Deferrer != nil {
 		r.check(r.Shutdown(context.Background()))
 	}
 }
@@ -133,19 +136,46 @@ func (r *rig) settle(failed, seen int) []deferral.Failure {
 		r.mu.Lock()
 		got := len(r.seen)
 		r.mu.Unlock()
-		if s := r.Stats(); s.Pending == 0 && s.Failed == failed && len(r.Failures()) == failed && got == seen {
-			return r.Failures()
-		} else if got > seen || time.Now().After(deadline) {
-			r.Fatalf("the journal has %+v, failures %+v, and the upstream saw %d", s, r.Failures(), got)
+		pending, err := r.Pending(r.Context(), "", 1)
+		r.check(err)
+		s, failures := r.stats(), r.failures()
+		if len(pending)+s.Pending == 0 && s.Failed == failed && len(failures) == failed && got == seen {
+			return failures
+		}
+		if got > seen || time.Now().After(deadline) {
+			r.Fatalf("the queue has %+v, failures %+v, and the upstream saw %d", s, failures, got)
 		}
 	}
 }
 
-func (r *rig) wantFailure(seen int, reason string) deferral.Failure {
+func (r *rig) stats() deferral.Stats {
+	r.Helper()
+	s, err := r.Stats(r.Context())
+	r.check(err)
+	return s
+}
+
+func (r *rig) failures() []deferral.Failure {
+	r.Helper()
+	failures, err := r.Failures(r.Context(), "", 100)
+	r.check(err)
+	return failures
+}
+
+func (r *rig) eventually(what string, done func() bool) {
+	r.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Fatal("timed out waiting for " + what)
+		}
+	}
+}
+
+func (r *rig) wantFailure(seen int, code deferral.Code) deferral.Failure {
 	r.Helper()
 	f := r.settle(1, seen)[0]
-	if !strings.Contains(f.Reason, reason) {
-		r.Errorf("it failed with %q, want %q", f.Reason, reason)
+	if f.Reason.Code != code {
+		r.Errorf("it failed with %q, want %q", f.Reason, code)
 	}
 	return f
 }

@@ -92,19 +92,19 @@ func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (f front, err
 	if err != nil {
 		return f, err
 	}
-	queue, err := deferral.Open(ctx, g, h, deferral.Config{
-		Dir: filepath.Join(dir, "journal"), Prefixes: []string{"/refunds"}, Upstream: upstream, TTL: ttl,
+	deferrer, err := deferral.Open(ctx, g, h, deferral.Config{
+		Dir: filepath.Join(dir, "journal"), Prefixes: []string{"/refunds"}, Upstream: upstream, TTL: ttl, MaxBacklog: 64 << 20,
 	})
 	if err != nil {
 		return f, err
 	}
-	s.undo = append(s.undo, func() error { return queue.Shutdown(context.Background()) })
-	f.url, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, queue, patience) })
+	s.undo = append(s.undo, func() error { return deferrer.Shutdown(context.Background()) })
+	f.url, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, deferrer, patience) })
 	if err != nil {
 		return f, err
 	}
 	f.console, err = s.start(func(ctx context.Context, ln net.Listener) error {
-		return admin.Serve(ctx, ln, admin.Config{Guard: g, Meter: meter, Queue: queue})
+		return admin.Serve(ctx, ln, admin.Config{Guard: g, Meter: meter, Queue: deferrer})
 	})
 	return f, err
 }

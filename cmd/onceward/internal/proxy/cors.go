@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/problem"
 )
 
 // exposed are the headers by which clients decide whether to retry.
-const exposed = "Idempotent-Replayed, Retry-After, Stripe-Should-Retry, Date, " + problem.Header + ", " + deferral.Header
+const exposed = "Idempotent-Replayed, Retry-After, Stripe-Should-Retry, Date, " + problem.Header + ", " + problem.DeferredHeader
 
 // A corsPolicy lets pages of some origins use keys, and read the proxy's own
 // answers. Whether they can reach the upstream's is still for the upstream to say.
@@ -68,7 +67,7 @@ func (w *corsWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w *corsWriter) WriteHeader(status int) {
 	h, method := w.Header(), w.request.Header.Get("Access-Control-Request-Method")
 	preflight := w.request.Method == http.MethodOptions && method != ""
-	if h.Get(problem.Header) != "" || h.Get(deferral.Header) != "" { // no cache keeps these, so they need no Vary
+	if h.Get(problem.Header) != "" || h.Get(problem.DeferredHeader) != "" { // no cache keeps these, so they need no Vary
 		h.Set("Access-Control-Allow-Origin", w.origin)
 		if w.origin != "*" {
 			h.Set("Access-Control-Allow-Credentials", "true")

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/internal/unanswered"
 	"github.com/onceward/onceward/oncehttp"
@@ -22,9 +22,15 @@ import (
 // outcomeHeader lets the upstream do what a Go handler does with the marks.
 const outcomeHeader = "Onceward-Outcome"
 
-// New returns a handler that forwards requests to the upstream, and guarded ones
-// only once. It logs to the Guard's logger.
-func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
+// A Proxy forwards requests to the upstream, and guarded ones only once.
+type Proxy struct {
+	cors    corsPolicy
+	guard   func(http.Handler) http.Handler
+	forward *forwarder
+}
+
+// New returns a Proxy that logs to the Guard's logger.
+func New(g *onceward.Guard, cfg Config) (*Proxy, error) {
 	if err := checkUpstream(cfg.Upstream); err != nil {
 		return nil, err
 	}
@@ -45,26 +51,32 @@ func New(g *onceward.Guard, cfg Config) (http.Handler, error) {
 		ErrorHandler:   f.failed,
 		ErrorLog:       slog.NewLogLogger(f.log.Handler(), slog.LevelWarn),
 	}
-	guarded := guard(f)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w = cors.wrap(w, r)
-		if r.Method == http.MethodConnect || r.URL.Opaque != "" || r.URL.Path == "*" {
-			problem.TargetInvalid.Write(w)
-			return
-		}
-		w.Header()["Content-Type"] = nil // if the upstream names none, do not guess one
-		guarded.ServeHTTP(w, r)
-	}), nil
+	return &Proxy{cors: cors, guard: guard, forward: f}, nil
 }
 
-// A forwarder is the handler inside the middleware.
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.ServeThrough(w, r, nil) }
+
+// ServeThrough implements [admit.Handler]. The gate may be nil.
+func (p *Proxy) ServeThrough(w http.ResponseWriter, r *http.Request, gate admit.Gate) {
+	w = p.cors.wrap(w, r)
+	if r.Method == http.MethodConnect || r.URL.Opaque != "" || r.URL.Path == "*" {
+		problem.TargetInvalid.Write(w)
+		return
+	}
+	w.Header()["Content-Type"] = nil // if the upstream names none, do not guess one
+	p.guard(&trip{forwarder: p.forward, gate: gate}).(admit.Handler).ServeThrough(w, r, gate)
+}
+
+// A forwarder is what all trips share.
 type forwarder struct {
 	proxy httputil.ReverseProxy
 	log   *slog.Logger
 }
 
-// A trip is one request's way to the upstream and back.
+// A trip is one request's way to the upstream and back. It is the handler inside the middleware.
 type trip struct {
+	*forwarder
+	gate   admit.Gate               // or nil
 	sent   atomic.Bool              // some of the request may have reached the upstream
 	tls    atomic.Pointer[tls.Conn] // its connection, to an https upstream
 	cancel context.CancelFunc
@@ -98,16 +110,13 @@ func tripOf(ctx context.Context) *trip {
 	return t
 }
 
-func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !deferral.MaySend(r.Context()) {
-		return
-	}
+func (t *trip) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Given a context that cannot be cancelled, ReverseProxy would watch the
 	// client's connection in its place.
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 
-	t := &trip{cancel: cancel}
+	t.cancel = cancel
 	trace := &httptrace.ClientTrace{GotConn: t.gotConn}
 	if !isSafe(r.Method) {
 		// The transport asks for a second connection only if it wrote nothing to
@@ -118,7 +127,7 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	ctx = httptrace.WithClientTrace(context.WithValue(ctx, tripKey{}, t), trace)
-	f.proxy.ServeHTTP(w, r.WithContext(ctx))
+	t.proxy.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // answered sees the upstream's header before the client does.
@@ -136,7 +145,7 @@ func (f *forwarder) answered(res *http.Response) error {
 	}
 	res.Header.Del(outcomeHeader)
 	res.Header.Del(problem.Header)
-	res.Header.Del(deferral.Header)
+	res.Header.Del(problem.DeferredHeader)
 	if !isGuarded(ctx) {
 		cutOnDrain(ctx, tripOf(ctx).cancel)
 	}
@@ -162,7 +171,9 @@ func (f *forwarder) failed(w http.ResponseWriter, r *http.Request, err error) {
 		oncehttp.MarkInDoubt(ctx) // the middleware answers, as it knows whether a retry can help
 	case guarded:
 		oncehttp.MarkNotDone(ctx)
-		if !deferral.Divert(ctx, w) {
+		gate := tripOf(ctx).gate
+		answered := gate != nil && gate.Unsent(w)
+		if !answered {
 			problem.UpstreamUnreachable.Write(w)
 		}
 	case sent:

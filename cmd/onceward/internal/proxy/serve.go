@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 )
 
 const (
@@ -22,7 +21,15 @@ const (
 	streamGrace = 2 * time.Second
 )
 
-// Serve serves h, a handler from [New] or a Queue in front of one, until ctx ends.
+// A deliverer is a handler that also sends requests by itself.
+type deliverer interface {
+	// StopDelivering lets no further delivery start. Requests are still accepted.
+	StopDelivering()
+	// Shutdown lets the deliveries under way finish, until ctx ends.
+	Shutdown(ctx context.Context) error
+}
+
+// Serve serves h, a [Proxy] or a handler that defers requests to one, until ctx ends.
 // It then closes ln, starts no delivery, waits up to drain for running requests and deliveries to finish
 // and be stored, and shuts g down. It returns nil unless ln failed or a guarded
 // request was cut short.
@@ -49,9 +56,9 @@ func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handl
 		served <- server.Serve(ln)
 	}()
 	<-draining.Done()
-	queue, defers := h.(*deferral.Queue)
-	if defers {
-		queue.StopDelivering()
+	background, delivers := h.(deliverer)
+	if delivers {
+		background.StopDelivering()
 	}
 
 	log.InfoContext(base, "draining", "limit", drain)
@@ -65,8 +72,8 @@ func Serve(ctx context.Context, ln net.Listener, g *onceward.Guard, h http.Handl
 	if errors.Is(err, http.ErrServerClosed) {
 		err = nil
 	}
-	if defers {
-		err = errors.Join(err, queue.Shutdown(limit))
+	if delivers {
+		err = errors.Join(err, background.Shutdown(limit))
 	}
 	return errors.Join(err, g.Shutdown(limit))
 }

@@ -1,0 +1,114 @@
+package deferral
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/oncehttp"
+)
+
+var (
+	withhold  = admit.Decision{End: admit.Result{Outcome: admit.Withheld}}
+	errNoRoom = errors.New("the proxy had no room for it")
+)
+
+// present hands a queued request to the proxy, as its client would. If the middleware
+// takes it for the call that it was accepted as, decide says what follows. If not,
+// it goes no further, and there is an error.
+func (d *Deferrer) present(ctx context.Context, r *request, decide func(admit.Request) admit.Decision) (answer, error) {
+	revived, err := r.revive(ctx)
+	if err != nil {
+		return answer{}, unreadable(err)
+	}
+	s := &standIn{Deferrer: d, request: r, decide: decide, answer: answer{header: http.Header{}}}
+	s.run(revived)
+	switch {
+	case s.recognised:
+		return s.answer, nil
+	case s.answer.RefusedAs(problem.Overloaded):
+		return answer{}, errNoRoom
+	default:
+		return answer{}, onceward.Permanent(errSettingsChanged)
+	}
+}
+
+// A standIn takes the place of a queued request's client, and is its gate.
+type standIn struct {
+	*Deferrer
+	request    *request
+	decide     func(admit.Request) admit.Decision
+	recognised bool
+	answer     answer
+}
+
+func (s *standIn) Header() http.Header       { return s.answer.header }
+func (*standIn) Write(p []byte) (int, error) { return len(p), nil }
+func (*standIn) WriteHeader(int)             {}
+func (*standIn) Flush()                      {}
+
+func (*standIn) Bypass() bool           { return false }
+func (s *standIn) Ended(r admit.Result) { s.answer.Result = r }
+
+func (s *standIn) Unsent(http.ResponseWriter) bool {
+	s.upstream.doubt()
+	return false
+}
+
+func (s *standIn) Admit(_ http.ResponseWriter, _ *http.Request, req admit.Request) admit.Decision {
+	if (Call{req.Name, req.Key}) != s.request.Call {
+		return withhold
+	}
+	if mismatch := req.Differs(s.request.fingerprint); mismatch != nil {
+		return admit.Decision{End: admit.Result{Outcome: admit.Withheld, Problem: mismatch}}
+	}
+	s.recognised = true
+	return s.decide(req)
+}
+
+func (s *standIn) run(r *http.Request) {
+	defer func() {
+		// The middleware has left the key in doubt, as it does for a response that is cut off.
+		if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
+			s.guard.Logger().ErrorContext(r.Context(), "a delivery panicked", "panic", p)
+		}
+	}()
+	s.proxy.ServeThrough(s, r, s)
+}
+
+// judgeRecord says, as a deliverFunc would, what a key that is done means for r. A server error does
+// not finish it: an upstream that is starting could use up a whole backlog with those.
+func (d *Deferrer) judgeRecord(ctx context.Context, e onceward.Entry, r *request) error {
+	if err := d.checkFingerprint(ctx, e.Fingerprint, r); err != nil {
+		return err
+	}
+	if res, err := oncehttp.ParseResponse(e.Result); err == nil && res.Status >= 500 {
+		return onceward.Permanent(errServerError)
+	}
+	return nil
+}
+
+// checkFingerprint returns nil if stored is one of r's. A request has one in each
+// format, and only the middleware can tell them.
+func (d *Deferrer) checkFingerprint(ctx context.Context, stored []byte, r *request) error {
+	if bytes.Equal(stored, r.fingerprint) {
+		return nil
+	}
+	var mismatch *problem.Problem
+	_, err := d.present(ctx, r, func(req admit.Request) admit.Decision {
+		mismatch = req.Differs(stored)
+		return withhold
+	})
+	switch {
+	case mismatch == nil:
+		return err
+	case mismatch.Type == problem.Overloaded.Type:
+		return errNoRoom
+	default:
+		return onceward.Permanent(errKeyUsed)
+	}
+}
