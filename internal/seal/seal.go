@@ -61,12 +61,15 @@ func (r Ring) Seal(plain, binding []byte) []byte {
 	return r[0].cipher(sealed[idSize:]).Seal(sealed, zeroNonce, plain, binding)
 }
 
+// ErrNoKey is matched by the error for a message whose key the Ring does not have.
+var ErrNoKey = errors.New("it is encrypted with a key")
+
 // Open undoes Seal.
 func (r Ring) Open(sealed, binding []byte) ([]byte, error) {
 	if len(sealed) < headerSize {
 		return nil, errors.New("it is encrypted, and cut short")
 	}
-	err := fmt.Errorf("it is encrypted with a key (id %x) that was not given", sealed[:idSize])
+	err := fmt.Errorf("%w (id %x) that was not given", ErrNoKey, sealed[:idSize])
 	for _, k := range r {
 		if !bytes.Equal(k.id, sealed[:idSize]) {
 			continue

@@ -11,6 +11,7 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/outbox"
 )
 
 // largestDeferred leaves room for a header in a queue's largest event.
@@ -32,8 +33,6 @@ func (f *proxyFlags) checkDeferral() error {
 	switch {
 	case !f.defers():
 		return nil
-	case f.journal == "":
-		return errors.New("--defer needs --journal: the folder in which requests wait")
 	case strings.Contains(f.journal, "://"):
 		return errors.New("--journal must be a local folder")
 	case f.failOpen:
@@ -59,11 +58,16 @@ func (f *proxyFlags) openDeferrer(ctx context.Context, g *onceward.Guard, proxy 
 	if err != nil {
 		return nil, err
 	}
-	if f.store == "memory:" {
+	if f.store == "memory:" && f.journal != "" {
 		g.Logger().WarnContext(ctx, "with memory: as the store, a crash can deliver a journaled request twice")
 	}
 	if len(f.deferred) == 0 {
 		g.Logger().WarnContext(ctx, "without --defer, the journal only delivers what it already holds")
 	}
-	return deferral.Open(ctx, g, proxy, c)
+	deferrer, err := deferral.Open(ctx, g, proxy, c)
+	if errors.Is(err, outbox.ErrNoSQL) {
+		return nil, usageError("--defer keeps requests in the store, and this one has no SQL: " +
+			"give --store a SQLite, PostgreSQL or MySQL database, or --journal a folder")
+	}
+	return deferrer, err
 }

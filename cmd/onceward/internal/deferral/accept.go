@@ -12,7 +12,6 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
-	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
 )
 
@@ -58,8 +57,7 @@ func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Reques
 			return refuse(w, problem.OutcomeUnknown(http.StatusInternalServerError, false))
 		}
 	}
-	path := prefix.Clean(r.URL.Path)
-	a.deferrable = slices.ContainsFunc(a.config.Prefixes, func(p string) bool { return prefix.Covers(p, path) })
+	a.deferrable = a.config.defers(r.URL.Path)
 	if a.deferrable && a.mustWait(ctx, hasFailed) {
 		return a.accept(w)
 	}

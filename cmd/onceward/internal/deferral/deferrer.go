@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,19 @@ type Config struct {
 	Reruns bool
 }
 
+// shared reports whether other replicas have the same queue.
+func (c Config) shared() bool { return c.Dir == "" }
+
+// ageLimit is the age past which a request is not sent, or zero for none. It keeps some
+// time in hand for the claim to reach the store.
+func (c Config) ageLimit() time.Duration { return c.TTL - min(c.TTL/10, time.Minute) }
+
+// defers reports whether requests for this path may be deferred.
+func (c Config) defers(path string) bool {
+	path = prefix.Clean(path)
+	return slices.ContainsFunc(c.Prefixes, func(p string) bool { return prefix.Covers(prefix.Clean(p), path) })
+}
+
 // A Deferrer is a handler in front of the proxy. It puts requests in its queue, and delivers them.
 type Deferrer struct {
 	config   Config
@@ -70,11 +84,10 @@ func Open(ctx context.Context, g *onceward.Guard, proxy admit.Handler, c Config)
 	c.Backoff = cmp.Or(c.Backoff, backoff.Policy{First: 250 * time.Millisecond, Cap: 5 * time.Second})
 	d := &Deferrer{config: c, guard: g, proxy: proxy, upstream: newWatch(c.Upstream), idle: make(chan struct{}), closed: make(chan struct{})}
 	d.forgotten.Store(new(map[string]bool))
-	d.config.Prefixes = nil
-	for _, p := range c.Prefixes {
-		d.config.Prefixes = append(d.config.Prefixes, prefix.Clean(p))
-	}
 	open := openJournal
+	if c.shared() {
+		open = openOutbox
+	}
 	var err error
 	if d.queue, err = open(ctx, g, c, d.deliver); err != nil {
 		return nil, err

@@ -2,8 +2,10 @@ package deferral
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -16,9 +18,10 @@ import (
 // deliver is the queue's deliverFunc.
 func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	// Connect first, then claim: a kill finds no key claimed while the upstream is down.
-	unreachable := d.upstream.check(ctx)
-	tooOld := d.tooOld(r)
-	if unreachable == nil && !tooOld {
+	obstacle := d.obstacle(ctx, r)
+	limit := d.config.ageLimit()
+	tooOld := limit > 0 && time.Since(r.accepted) > limit
+	if obstacle == nil && !tooOld {
 		return d.send(ctx, r)
 	}
 	switch e, err := d.guard.Get(ctx, r.Name, r.Key); {
@@ -31,14 +34,19 @@ func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	case tooOld:
 		return onceward.Permanent(errTooOld)
 	default:
-		return unreachable
+		return obstacle
 	}
 }
 
-// tooOld keeps some time in hand for the claim to reach the store.
-func (d *Deferrer) tooOld(r *request) bool {
-	ttl := d.config.TTL
-	return ttl > 0 && time.Since(r.accepted) > ttl-min(ttl/10, time.Minute)
+var errNotDeferredHere = errors.New("its path is not one that this replica defers")
+
+// obstacle returns nil if this replica can send r now.
+func (d *Deferrer) obstacle(ctx context.Context, r *request) error {
+	// In a shared queue, it may be for another API whose proxy was left with the same name.
+	if target, err := url.ParseRequestURI(r.target); err == nil && d.config.shared() && !d.config.defers(target.Path) {
+		return errNotDeferredHere
+	}
+	return d.upstream.check(ctx)
 }
 
 func (d *Deferrer) send(ctx context.Context, r *request) error {

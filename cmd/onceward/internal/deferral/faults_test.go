@@ -33,7 +33,7 @@ func (r *rig) damage(text string) {
 }
 
 func TestTheRetryOfADamagedRequestIsAcceptedAnew(t *testing.T) {
-	r := newRig(t).start()
+	r := journalRig(t).start()
 	r.expect("202", "/orders", "green tea")
 	r.damage("green tea")
 	r.expect("202", "/orders", "green tea")
@@ -43,7 +43,7 @@ func TestTheRetryOfADamagedRequestIsAcceptedAnew(t *testing.T) {
 }
 
 func TestADamagedFailureLeavesTheList(t *testing.T) {
-	r := newRig(t).start()
+	r := journalRig(t).start()
 	r.up(status(http.StatusUnauthorized))
 	r.expect("202", "/orders", "green tea", "Prefer", "respond-async")
 	f := r.wantFailure(1, deferral.Refused)
@@ -60,56 +60,61 @@ func (r *rig) forget() {
 }
 
 func TestDoubtOutlivesAStoreThatComesBackEmpty(t *testing.T) {
-	r := newRig(t)
-	r.config.Backoff = backoff.Policy{First: time.Hour, Cap: time.Hour} // the first attempt must settle it
-	r.start().up(hangUp)
-	r.expect("202", "/orders", "tea", "Prefer", "respond-async")
-	r.wantFailure(1, deferral.InDoubt)
-	r.forget()
-	r.check(r.start().Resolved(t.Context(), "http", "k"))
-	r.expect("500 outcome-unknown", "/orders", "tea")
-	f := r.wantFailure(1, deferral.InDoubt)
-	r.eventually("a review to find the key gone", func() bool { return r.failures()[0].Forgotten })
-	r.check(r.Retry(t.Context(), f.ID))
-	r.settle(0, 2)
+	eachQueue(t, func(r *rig) {
+		r.config.Backoff = backoff.Policy{First: time.Hour, Cap: time.Hour} // the first attempt must settle it
+		r.start().up(hangUp)
+		r.expect("202", "/orders", "tea", "Prefer", "respond-async")
+		r.wantFailure(1, deferral.InDoubt)
+		r.forget()
+		r.check(r.start().Resolved(r.Context(), "http", "k"))
+		r.expect("500 outcome-unknown", "/orders", "tea")
+		f := r.wantFailure(1, deferral.InDoubt)
+		r.eventually("a review to find the key gone", func() bool { return r.failures()[0].Forgotten })
+		r.check(r.Retry(r.Context(), f.ID))
+		r.settle(0, 2)
+	})
 }
 
 func TestAVerdictFromElsewhereOverrulesARequestsAge(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it waits out a TTL")
 	}
-	r := newRig(t).start()
-	r.up(hangUp)
-	r.expect("202", "/orders", "tea", "Prefer", "respond-async")
-	r.wantFailure(1, deferral.InDoubt)
-	r.stop()
-	r.config.TTL = 2 * time.Second
-	time.Sleep(r.config.TTL)
-	e, err := r.guard.Get(t.Context(), "http", "k")
-	r.check(errors.Join(err, r.guard.Resolve(t.Context(), e, onceward.DidNotHappen())))
-	r.start().settle(0, 2)
+	eachQueue(t, func(r *rig) {
+		r.start()
+		r.up(hangUp)
+		r.expect("202", "/orders", "tea", "Prefer", "respond-async")
+		r.wantFailure(1, deferral.InDoubt)
+		r.stop()
+		r.config.TTL = 2 * time.Second
+		time.Sleep(r.config.TTL)
+		e, err := r.guard.Get(r.Context(), "http", "k")
+		r.check(errors.Join(err, r.guard.Resolve(r.Context(), e, onceward.DidNotHappen())))
+		r.start().settle(0, 2)
+	})
 }
 
 func TestARunOfServerErrorsSlowsDelivery(t *testing.T) {
 	const backlog = 200
-	r := newRig(t).start()
-	for i := range backlog {
-		r.expect("202", "/orders", "tea", "Idempotency-Key", strconv.Itoa(i))
-	}
-	r.stop()
-	recovers := time.Now().Add(time.Second)
-	r.up(slices.Repeat([]http.HandlerFunc{func(w http.ResponseWriter, _ *http.Request) {
-		if time.Now().Before(recovers) {
-			w.WriteHeader(http.StatusServiceUnavailable)
+	eachQueue(t, func(r *rig) {
+		r.start()
+		for i := range backlog {
+			r.expect("202", "/orders", "tea", "Idempotency-Key", strconv.Itoa(i))
 		}
-	}}, backlog)...)
-	r.start()
-	for deadline := time.Now().Add(30 * time.Second); r.stats().Pending > 0 && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
-	}
-	if s := r.stats(); s.Pending > 0 || s.Failed > 48 {
-		t.Errorf("got %+v", s)
-	}
+		r.stop()
+		recovers := time.Now().Add(time.Second)
+		r.up(slices.Repeat([]http.HandlerFunc{func(w http.ResponseWriter, _ *http.Request) {
+			if time.Now().Before(recovers) {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		}}, backlog)...)
+		r.start()
+		for deadline := time.Now().Add(30 * time.Second); r.stats().Pending > 0 && time.Now().Before(deadline); {
+			time.Sleep(5 * time.Millisecond)
+		}
+		if s := r.stats(); s.Pending > 0 || s.Failed > 48 {
+			r.Errorf("got %+v", s)
+		}
+	})
 }
 
 func TestDeliveryWaitsAsLongAsTheUpstreamAsks(t *testing.T) {
@@ -121,29 +126,34 @@ func TestDeliveryWaitsAsLongAsTheUpstreamAsks(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, earliest := newRig(t).start(), make(chan time.Time, 1)
-			r.up(func(w http.ResponseWriter, _ *http.Request) {
-				value, at := until()
-				earliest <- at
-				w.Header().Set("Retry-After", value)
-				w.WriteHeader(http.StatusTooManyRequests)
-			}, func(http.ResponseWriter, *http.Request) {
-				if early := time.Until(<-earliest); early > 0 {
-					t.Errorf("it came %v early", early)
-				}
+			eachQueue(t, func(r *rig) {
+				earliest := make(chan time.Time, 1)
+				r.start()
+				r.up(func(w http.ResponseWriter, _ *http.Request) {
+					value, at := until()
+					earliest <- at
+					w.Header().Set("Retry-After", value)
+					w.WriteHeader(http.StatusTooManyRequests)
+				}, func(http.ResponseWriter, *http.Request) {
+					if early := time.Until(<-earliest); early > 0 {
+						r.Errorf("it came %v early", early)
+					}
+				})
+				r.expect("202", "/orders", "tea", "Prefer", "respond-async")
+				r.settle(0, 2)
 			})
-			r.expect("202", "/orders", "tea", "Prefer", "respond-async")
-			r.settle(0, 2)
 		})
 	}
 }
 
 func TestDoubtIsNoticedWhileTheUpstreamIsDown(t *testing.T) {
-	r := newRig(t).start()
-	r.expect("202", "/orders", "tea")
-	r.stop()
-	call, err := r.guard.Begin(t.Context(), "http", "k")
-	r.check(err)
-	call.Doubt("its proxy was killed")
-	r.start().wantFailure(0, deferral.InDoubt)
+	eachQueue(t, func(r *rig) {
+		r.start()
+		r.expect("202", "/orders", "tea")
+		r.stop()
+		call, err := r.guard.Begin(r.Context(), "http", "k")
+		r.check(err)
+		call.Doubt("its proxy was killed")
+		r.start().wantFailure(0, deferral.InDoubt)
+	})
 }

@@ -31,7 +31,7 @@ type journalQueue struct {
 
 func openJournal(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc) (queue, error) {
 	q := &journalQueue{
-		keys: c.Keys, deliver: deliver, indexed: make(chan struct{}), reads: newReadLimit(),
+		keys: c.Keys, deliver: deliver, indexed: make(chan struct{}), reads: make(readLimit, 4),
 		index: index{byCall: map[Call][]*entry{}, failed: map[*entry]bool{}},
 	}
 	var err error
@@ -137,7 +137,11 @@ func (q *journalQueue) eventsOf(ctx context.Context, c Call) (events []event, er
 }
 
 func (q *journalQueue) read(ctx context.Context, id string) (e event, found bool, err error) {
-	defer q.reads.enter()()
+	leave, err := q.reads.enter(ctx)
+	if err != nil {
+		return event{}, false, err
+	}
+	defer leave()
 	entries, err := q.journal.Find(ctx, id)
 	if err != nil || len(entries) == 0 {
 		return event{}, false, err

@@ -76,11 +76,14 @@ func (e event) brief() event {
 // A readLimit bounds the memory that retries cost: a small one can have the key of a large request.
 type readLimit chan struct{}
 
-func newReadLimit() readLimit { return make(readLimit, 4) }
-
-func (l readLimit) enter() (leave func()) {
-	l <- struct{}{}
-	return func() { <-l }
+// enter waits for a turn. A store that hangs must not keep a long line of requests waiting.
+func (l readLimit) enter(ctx context.Context) (leave func(), err error) {
+	select {
+	case l <- struct{}{}:
+		return func() { <-l }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // A Backlog is what a queue holds at one moment.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,12 +20,12 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/internal/testserver"
 	"github.com/onceward/onceward/oncehttp"
-	"github.com/onceward/onceward/store/memstore"
+	"github.com/onceward/onceward/store/sqlitestore"
 )
 
 // A countingStore counts the writes to a store.
 type countingStore struct {
-	onceward.Store
+	*sqlitestore.Store
 	writes atomic.Int32
 }
 
@@ -37,25 +38,56 @@ func (s *countingStore) Swap(ctx context.Context, old uint64, rec onceward.Recor
 type rig struct {
 	*testing.T
 	*deferral.Deferrer
-	config deferral.Config
-	store  *countingStore
-	guard  *onceward.Guard
+	config   deferral.Config
+	store    *countingStore
+	storeDir string
+	guard    *onceward.Guard
 
 	mu   sync.Mutex
 	seen []string
 }
 
-func newRig(t *testing.T) *rig {
+// eachQueue runs a test on a rig with a journal, and on one with an outbox.
+func eachQueue(t *testing.T, test func(*rig)) {
 	t.Parallel()
-	r := &rig{T: t, store: &countingStore{Store: memstore.New()}}
+	t.Run("journal", func(t *testing.T) { test(journalRig(t)) })
+	t.Run("outbox", func(t *testing.T) { test(outboxRig(t)) })
+}
+
+func journalRig(t *testing.T) *rig {
+	dir := t.TempDir()
+	r := outboxRig(t)
+	r.config.Dir = dir
+	return r
+}
+
+func outboxRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, storeDir: t.TempDir()}
+	store, err := sqlitestore.Open(t.Context(), filepath.Join(r.storeDir, "keys.db"))
+	r.check(err)
+	t.Cleanup(func() { store.Close() })
+	r.store = &countingStore{Store: store}
 	r.config = deferral.Config{
-		Dir: t.TempDir(), Name: "http", MaxBacklog: 1 << 20,
+		Name: "http", MaxBacklog: 1 << 20,
 		Prefixes: []string{"/orders/"}, Upstream: &url.URL{Scheme: "http", Host: testserver.FreeAddr(t)},
 	}
-	var err error
-	r.guard, err = onceward.New(r.store, onceward.Logger(nil))
-	r.check(err)
+	r.newGuard()
 	return r
+}
+
+func (r *rig) newGuard(opts ...onceward.Option) {
+	var err error
+	r.guard, err = onceward.New(r.store, append(opts, onceward.Logger(nil), onceward.StoreTimeout(time.Minute))...)
+	r.check(err)
+}
+
+// replica returns another proxy on r's store, which is not started. Its own upstream is down.
+func (r *rig) replica() *rig {
+	other := &rig{T: r.T, config: r.config, store: r.store}
+	other.config.Upstream = &url.URL{Scheme: "http", Host: testserver.FreeAddr(r.T)}
+	other.newGuard()
+	return other
 }
 
 func (r *rig) check(err error) {
@@ -113,9 +145,7 @@ func status(code int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }
 }
 
-// expect posts, and checks the answer's status and the name of its problem, if any.
-func (r *rig) expect(want, target, body string, header ...string) http.Header {
-	r.Helper()
+func (r *rig) post(target, body string, header ...string) *httptest.ResponseRecorder {
 	req := httptest.NewRequestWithContext(r.Context(), http.MethodPost, target, strings.NewReader(body))
 	req.Header.Set("Idempotency-Key", "k")
 	for i := 0; i < len(header); i += 2 {
@@ -123,6 +153,13 @@ func (r *rig) expect(want, target, body string, header ...string) http.Header {
 	}
 	w := httptest.NewRecorder()
 	r.ServeHTTP(w, req)
+	return w
+}
+
+// expect posts, and checks the answer's status and the name of its problem, if any.
+func (r *rig) expect(want, target, body string, header ...string) http.Header {
+	r.Helper()
+	w := r.post(target, body, header...)
 	if got := strings.TrimSpace(fmt.Sprint(w.Code, " ", w.Header().Get("Onceward-Problem"))); got != want {
 		r.Errorf("%s %s: got %s, want %s", target, body, got, want)
 	}

@@ -24,7 +24,7 @@ const outcomeHeader = "Onceward-Outcome"
 
 // A Proxy forwards requests to the upstream, and guarded ones only once.
 type Proxy struct {
-	cors    corsPolicy
+	cors    *corsPolicy
 	guard   func(http.Handler) http.Handler
 	forward *forwarder
 }
