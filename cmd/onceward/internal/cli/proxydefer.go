@@ -11,7 +11,6 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/seal"
-	"github.com/onceward/onceward/outbox"
 )
 
 // largestDeferred leaves room for a header in a queue's largest event.
@@ -65,7 +64,7 @@ func (f *proxyFlags) openDeferrer(ctx context.Context, g *onceward.Guard, proxy 
 		g.Logger().WarnContext(ctx, "without --defer, the journal only delivers what it already holds")
 	}
 	deferrer, err := deferral.Open(ctx, g, proxy, c)
-	if errors.Is(err, outbox.ErrNoSQL) {
+	if errors.Is(err, deferral.ErrNoSQL) {
 		return nil, usageError("--defer keeps requests in the store, and this one has no SQL: " +
 			"give --store a SQLite, PostgreSQL or MySQL database, or --journal a folder")
 	}

@@ -19,6 +19,9 @@ import (
 	"github.com/onceward/onceward/outbox"
 )
 
+// ErrNoSQL means that there is no journal, and that the store cannot hold an outbox.
+var ErrNoSQL = outbox.ErrNoSQL
+
 // An outboxQueue is the queue that all replicas of an API share, in the Guard's store.
 // An event's id follows from its call, so the database lets a call have only one.
 type outboxQueue struct {

@@ -166,7 +166,7 @@ func TestAnEventThatIsNoRequestIsSetAside(t *testing.T) {
 func TestAStoreWithNoSQLNeedsAJournal(t *testing.T) {
 	r := outboxRig(t)
 	r.guard, _ = onceward.New(memstore.New())
-	if _, err := r.open(); !errors.Is(err, outbox.ErrNoSQL) {
+	if _, err := r.open(); !errors.Is(err, deferral.ErrNoSQL) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -32,7 +32,7 @@ export function resolveButtons({ ref, key, request }) {
     button(key, {
       label: 'It did not',
       title: 'Record that it did not happen',
-      text: 'It will run again: now if it is in the journal, however old, or else at the next retry. Be sure that the first attempt can no longer finish, or it will happen twice.',
+      text: 'It will run again: now if it was deferred, however old, or else at the next retry. Be sure that the first attempt can no longer finish, or it will happen twice.',
       confirm: 'Let it run again',
       done: 'It can run again.',
       danger: true,

@@ -45,7 +45,7 @@ function showGuard(status) {
 
 /** @param {Journal | null} journal */
 function showJournal(journal) {
-  const off = 'this proxy has no journal';
+  const off = 'this proxy defers nothing';
   byId('journal').hidden = !journal;
   say('failed', journal ? count(journal.failed) : '–');
   byId('failed').classList.toggle('urgent', Boolean(journal?.failed));
