@@ -73,7 +73,7 @@ func TestTheConsoleShowsAndSettlesDeferredRequests(t *testing.T) {
 				}
 			}
 			// A slow machine may find it too old already.
-			if found := admin.ask(t, http.MethodGet, "/api/keys?q=1", ""); strings.Count(found, `"state"`) != 1 || !strings.Contains(found, `"key":"1"`) {
+			if found := admin.ask(t, http.MethodGet, "/api/keys?key=1", ""); strings.Count(found, `"state"`) != 1 || !strings.Contains(found, `"key":"1"`) {
 				t.Errorf("a search found %s", found)
 			}
 			harness.Eventually(t, "both to be too old", func() bool {
