@@ -14,6 +14,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/journal"
 )
 
 // damage changes the journal's files wherever they hold text.
@@ -50,6 +51,21 @@ func TestADamagedFailureLeavesTheList(t *testing.T) {
 	r.damage("green tea")
 	if err := r.Discard(t.Context(), f.ID); !errors.Is(err, deferral.ErrNotFailed) || len(r.failures()) > 0 {
 		t.Errorf("got %v, and %+v", err, r.failures())
+	}
+}
+
+// After a rollback, the release knows a request in doubt only by these very words.
+func TestAJournalSpellsDoubtAsTheReleaseDoes(t *testing.T) {
+	r := journalRig(t).start()
+	r.up(hangUp)
+	r.expect("202", "/orders", "tea", "Prefer", "respond-async")
+	f := r.wantFailure(1, deferral.InDoubt)
+	r.stop()
+	j, err := journal.Open[[]byte](t.Context(), r.config.Dir, nil, journal.Paused())
+	r.check(err)
+	defer j.Close()
+	if found, err := j.Find(t.Context(), f.ID); err != nil || len(found) != 1 || found[0].Reason != "in doubt: it may or may not have taken effect" {
+		t.Errorf("got %+v, %v", found, err)
 	}
 }
 

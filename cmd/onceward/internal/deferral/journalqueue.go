@@ -86,7 +86,7 @@ func (q *journalQueue) process(ctx context.Context, data []byte) error {
 	} else if onceward.IsPermanent(err) {
 		q.index.markFailed(r.Call, id)
 	}
-	return err
+	return forJournal(err)
 }
 
 func (q *journalQueue) add(ctx context.Context, clientKey string, r *request) (fingerprint []byte, added bool, err error) {

@@ -1,6 +1,7 @@
 package deferral
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -29,12 +30,14 @@ type Reason struct {
 }
 
 var (
-	errInDoubt         = Reason{InDoubt, "in doubt: it may or may not have taken effect"}
-	errTooOld          = Reason{TooOld, "older than the TTL: had it run elsewhere, that would be forgotten by now"}
-	errKeyUsed         = Reason{KeyUsed, "its key has since been used, by a retry with other credentials or by another request"}
-	errServerError     = Reason{ServerError, "the upstream answered with a server error, which its retries now get"}
-	errSettingsChanged = Reason{SettingsChanged, "the proxy's settings have changed, and no longer guard it under the same key"}
+	errInDoubt         = spelled(InDoubt)
+	errTooOld          = spelled(TooOld)
+	errKeyUsed         = spelled(KeyUsed)
+	errServerError     = spelled(ServerError)
+	errSettingsChanged = spelled(SettingsChanged)
 )
+
+func spelled(c Code) Reason { return Reason{c, journalSpelling[c]} }
 
 func refusedWith(status int) Reason {
 	return Reason{Refused, fmt.Sprintf("the upstream refused it with %d %s", status, http.StatusText(status))}
@@ -43,26 +46,41 @@ func refusedWith(status int) Reason {
 // unreadable fails a request for good, as its bytes make no sense.
 func unreadable(err error) error { return onceward.Permanent(Reason{Unreadable, err.Error()}) }
 
-// Error returns the form in which a queue stores the reason: "[code] text".
+// Error returns the form in which a reason is stored, "[code] text", unless [forJournal] has another.
 func (r Reason) Error() string { return "[" + string(r.Code) + "] " + r.Text }
 
-// uncoded has the codes of the reasons that journals hold as bare text, by how they
-// start. These are stored too, and must not follow a change to the texts above.
-var uncoded = map[string]Code{
-	"in doubt: it may or may not":               InDoubt,
-	"older than the TTL":                        TooOld,
-	"its key has since been used":               KeyUsed,
-	"the upstream answered with a server error": ServerError,
-	"the proxy's settings have changed":         SettingsChanged,
-	"the upstream refused it with":              Refused,
+// A journal spells these codes as sentences, which every release must find unchanged.
+var journalSpelling = map[Code]string{
+	InDoubt:         "in doubt: it may or may not have taken effect",
+	TooOld:          "older than the TTL: had it run elsewhere, that would be forgotten by now",
+	KeyUsed:         "its key has since been used, by a retry with other credentials or by another request",
+	ServerError:     "the upstream answered with a server error, which its retries now get",
+	SettingsChanged: "the proxy's settings have changed, and no longer guard it under the same key",
+}
+
+// A respelled error keeps the marks of the one in it.
+type respelled struct {
+	error
+	text string
+}
+
+func (e respelled) Error() string { return e.text }
+func (e respelled) Unwrap() error { return e.error }
+
+// forJournal returns err with the text that a journal stores for it.
+func forJournal(err error) error {
+	if r, ok := errors.AsType[Reason](err); ok && journalSpelling[r.Code] != "" {
+		return respelled{err, journalSpelling[r.Code]}
+	}
+	return err
 }
 
 func parseReason(stored string) Reason {
 	if code, text, ok := strings.Cut(stored, "] "); ok && strings.HasPrefix(code, "[") {
 		return Reason{Code(code[1:]), text}
 	}
-	for start, code := range uncoded {
-		if strings.HasPrefix(stored, start) {
+	for code, spelling := range journalSpelling {
+		if stored == spelling {
 			return Reason{code, stored}
 		}
 	}
