@@ -2,6 +2,7 @@ package deferral_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"net/http"
 	"os"
@@ -61,7 +62,7 @@ func TestAJournalSpellsDoubtAsTheReleaseDoes(t *testing.T) {
 	r.expect("202", "/orders", "tea", "Prefer", "respond-async")
 	f := r.wantFailure(1, deferral.InDoubt)
 	r.stop()
-	j, err := journal.Open[[]byte](t.Context(), r.config.Dir, nil, journal.Paused())
+	j, err := journal.Open(t.Context(), r.config.Dir, func(context.Context, []byte) error { return nil }, journal.Paused())
 	r.check(err)
 	defer j.Close()
 	if found, err := j.Find(t.Context(), f.ID); err != nil || len(found) != 1 || found[0].Reason != "in doubt: it may or may not have taken effect" {
