@@ -24,6 +24,7 @@ var absent record
 type probe struct {
 	ctx     context.Context
 	store   onceward.Store
+	work    Work   // for the rules of transactions
 	name    string // every name that the check uses starts with this
 	failure atomic.Pointer[error]
 }

@@ -5,6 +5,8 @@
 //		storetest.Run(t, func(t *testing.T) onceward.Store { return openMyStore(t) })
 //	}
 //
+// An [onceward.TxStore] also calls [RunTx].
+//
 // The checks see a store only through its methods, so they cannot show that it
 // survives a crash, or that expired records give their space back.
 package storetest
@@ -68,9 +70,13 @@ var rules = []rule{
 }
 
 func (r rule) verify(ctx context.Context, store onceward.Store) error {
+	return r.verifyWith(ctx, store, Work{})
+}
+
+func (r rule) verifyWith(ctx context.Context, store onceward.Store, work Work) error {
 	ctx, cancel := context.WithTimeout(ctx, ruleTimeout)
 	defer cancel()
-	p := &probe{ctx: ctx, store: store, name: "storetest-" + rand.Text()}
+	p := &probe{ctx: ctx, store: store, work: work, name: "storetest-" + rand.Text()}
 	if err := p.run(1, func(int) { r.check(p) }); err != nil {
 		return fmt.Errorf("broken rule: %s\n%w", r.text, err)
 	}
