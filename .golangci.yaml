@@ -54,6 +54,7 @@ linters:
           files:
             - ${config-path}/consumer/**
             - ${config-path}/outbox/**
+            - ${config-path}/store/internal/**
             - ${config-path}/store/memstore/**
             - ${config-path}/store/sqlstore/**
             - ${config-path}/store/storetest/**
@@ -63,6 +64,10 @@ linters:
           list-mode: strict
           files: ["${config-path}/store/sqlitestore/**", "!$test"]
           allow: [$gostd, github.com/onceward/onceward, modernc.org/sqlite]
+        pgxstore:
+          list-mode: strict
+          files: ["${config-path}/store/pgxstore/**", "!$test"]
+          allow: [$gostd, github.com/onceward/onceward, github.com/jackc/pgx/v5]
         redisstore:
           list-mode: strict
           files: ["${config-path}/store/redisstore/**", "!$test"]

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/onceward/onceward/internal/txqueue"
 )
 
 // Begin claims a key, or finds its outcome. It is the first step of the two that
@@ -44,6 +46,9 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 	}
 	if c.settings.inTx && !g.SupportsTx() {
 		return errNoTx
+	}
+	if err := txqueue.CheckIsolation(c.settings.isolation); err != nil {
+		return fmt.Errorf("onceward: %w", err)
 	}
 	if err := ctx.Err(); err != nil {
 		return err

@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"context"
+	"database/sql"
 	"log/slog"
 	"time"
 )
@@ -34,6 +35,7 @@ type settings struct {
 	stableKey   string // if set, provider keys are made from it
 	detach      bool
 	inTx        bool
+	isolation   sql.IsolationLevel
 }
 
 type guardOption func(*Guard)

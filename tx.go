@@ -2,6 +2,7 @@ package onceward
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -45,10 +46,20 @@ type Tx interface {
 // so there is no lease, and nothing is ever left in doubt. A permanent error is
 // stored, with the work's writes rolled back. A failed commit is [ErrCommit].
 //
-// The work must have no effect outside the transaction. Package sqlstore hands
-// it over.
+// The work must have no effect outside the transaction. Packages sqlstore and
+// pgxstore hand it over.
 func InTx() FuncOption {
 	return setting(func(s *settings) { s.inTx = true })
+}
+
+// Isolation is [InTx] at a level of isolation: [sql.LevelReadCommitted],
+// [sql.LevelRepeatableRead], [sql.LevelSerializable], or [sql.LevelDefault] for the
+// connection's own. It needs a store of sqlstore, sqlitestore or pgxstore.
+//
+// A serialization failure rolls everything back and leaves the key absent, so call
+// again with the same key. It is the work's own error, or at the commit [ErrCommit].
+func Isolation(level sql.IsolationLevel) FuncOption {
+	return setting(func(s *settings) { s.inTx, s.isolation = true, level })
 }
 
 // A FuncOption is an option of [Do], [Guard.Begin] or [Wrap], and not of [New].
@@ -71,13 +82,18 @@ func (c *Call) Tx() Tx { return c.tx }
 // swapTx lets a store that queues its transactions begin the time limit after the queue.
 func (c *Call) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
 	store := &c.guard.store
-	caller := txqueue.Caller{Context: ctx, Timeout: store.timeout}
+	caller := txqueue.Caller{Context: ctx, Timeout: store.timeout, Isolation: c.settings.isolation}
 	for _, outer := range c.outerTxs() {
 		caller.Outer = append(caller.Outer, outer.tx)
 	}
 	op := store.limit(ctx)
 	defer op.release()
-	return store.store.(TxStore).SwapTx(txqueue.With(op, caller), old, rec)
+	stored, tx, err := store.store.(TxStore).SwapTx(txqueue.With(op, caller), old, rec)
+	if tx != nil && !txqueue.Has(tx, caller.Isolation) {
+		_ = tx.Rollback()
+		return Record{}, nil, NotDone(fmt.Errorf("this store cannot set the isolation level to %v", caller.Isolation))
+	}
+	return stored, tx, err
 }
 
 // outerTxs returns the calls with an open transaction whose work is making this one.

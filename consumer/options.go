@@ -2,12 +2,14 @@ package consumer
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/txqueue"
 )
 
 // An Option configures [New].
@@ -34,6 +36,7 @@ type config struct {
 	skipDuplicates  bool
 	removeOnFailure bool
 	inTx            bool
+	isolation       sql.IsolationLevel
 	anyID           bool
 	content         any // func(M) []byte
 	deadLetter      any // func(context.Context, M, error) error
@@ -61,7 +64,7 @@ func newConfig[O Option](g *onceward.Guard, name string, ttl time.Duration, opts
 		c.claim = append(c.claim, onceward.ExpireDoubt(c.ttl))
 	}
 	if c.inTx {
-		c.claim = append(c.claim, onceward.InTx())
+		c.claim = append(c.claim, onceward.Isolation(c.isolation))
 	}
 	return c, nil
 }
@@ -83,7 +86,7 @@ func (c *config) check() error {
 	case c.policy != onceward.Rerun && !c.eager:
 		return errors.New("Eager(false) makes no claim that could show a crash, so it cannot go with OnDoubt")
 	}
-	return nil
+	return txqueue.CheckIsolation(c.isolation)
 }
 
 // TTL sets how long an id is remembered. Zero or less is for ever. The default is
@@ -126,9 +129,15 @@ func SkipDuplicates(on bool) Option { return option(func(c *config) { c.skipDupl
 func RemoveOnFailure(on bool) Option { return option(func(c *config) { c.removeOnFailure = on }) }
 
 // InTx runs the handler in a transaction of the Guard's SQL store, which it gets
-// from sqlstore.TxFrom. The id and the handler's writes commit together, so each
-// message is applied exactly once, through any crash.
+// from sqlstore.TxFrom or pgxstore.TxFrom. The id and the handler's writes commit together,
+// so each message is applied exactly once, through any crash.
 func InTx() Option { return option(func(c *config) { c.inTx = true }) }
+
+// Isolation is [InTx] at a level of isolation; see [onceward.Isolation].
+// A message that meets a serialization failure is not recorded, and is tried again.
+func Isolation(level sql.IsolationLevel) Option {
+	return option(func(c *config) { c.inTx, c.isolation = true, level })
+}
 
 // DeadLetter sets where a message goes that failed for good, or has no id. If send
 // returns nil the message is acknowledged, so it must be safe by then. M must be

@@ -16,6 +16,7 @@ import (
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/internal/txqueue"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
@@ -156,8 +157,8 @@ func (x *exchange) free() {
 func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption) {
 	ctx := x.r.Context()
 	if outer := onceward.CallFrom(ctx); x.isGuardedBy(outer, key) {
-		if x.inTx && outer.Tx() == nil {
-			x.guard.Logger().ErrorContext(ctx, "oncehttp: an outer middleware without InTx has claimed this request; give it Skip for this path",
+		if x.inTx && (outer.Tx() == nil || !txqueue.Has(outer.Tx(), x.isolation)) {
+			x.guard.Logger().ErrorContext(ctx, "oncehttp: an outer middleware without InTx, or with another Isolation, has claimed this request; give it Skip for this path",
 				"path", x.r.URL.Path)
 			MarkNotDone(ctx)
 			x.refuse(problem.Misconfigured)
@@ -169,7 +170,7 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 	}
 	opts := append(append(make([]onceward.CallOption, 0, 8), x.route.options...), more...)
 	if x.inTx {
-		opts = append(opts, onceward.InTx())
+		opts = append(opts, onceward.Isolation(x.isolation))
 	}
 	opts = append(opts, onceward.Note(x.note()))
 	x.unloadBody() // the claim can wait for a running copy

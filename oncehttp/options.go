@@ -2,6 +2,7 @@ package oncehttp
 
 import (
 	"cmp"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/txqueue"
 )
 
 // An Option configures [Middleware].
@@ -45,6 +47,7 @@ type config struct {
 	release     func(status int, h http.Header) bool
 	keepCookies bool
 	inTx        bool
+	isolation   sql.IsolationLevel
 	maxBody     int64
 	maxResponse int64
 	maxMemory   int64
@@ -76,7 +79,7 @@ func newConfig(opts []Option) (config, error) {
 	for _, opt := range opts {
 		opt.apply(&c)
 	}
-	err := cmp.Or(c.check(), c.prepare())
+	err := cmp.Or(c.check(), txqueue.CheckIsolation(c.isolation), c.prepare())
 	return c, err
 }
 
@@ -195,13 +198,19 @@ func saysNotDone(status int, h http.Header) bool {
 }
 
 // InTx runs each guarded handler in a transaction of the Guard's SQL store, which
-// it gets from sqlstore.TxFrom. The response is held back, whatever its
+// it gets from sqlstore.TxFrom or pgxstore.TxFrom. The response is held back, whatever its
 // size, and the handler's writes, the key and the response commit together.
 //
 // A 4xx is stored with the writes rolled back. A 5xx, a panic, a timeout or an
 // answer that releases the key rolls back everything, so a retry runs again. A gRPC
 // or gRPC-Web error counts as the HTTP status that its code stands for.
 func InTx() Option { return option(func(c *config) { c.inTx = true }) }
+
+// Isolation is [InTx] at a level of isolation; see [onceward.Isolation].
+// Answer a serialization failure with a 5xx, so that a retry runs again.
+func Isolation(level sql.IsolationLevel) Option {
+	return option(func(c *config) { c.inTx, c.isolation = true, level })
+}
 
 // KeepCookies stores and replays Set-Cookie, which by default only the first
 // response has.

@@ -5,6 +5,7 @@ package txqueue
 
 import (
 	"context"
+	"database/sql"
 	"time"
 )
 
@@ -16,6 +17,8 @@ type Caller struct {
 	Timeout time.Duration
 	// Outer has the open transactions of the calls whose work is making this one.
 	Outer []any
+	// Isolation is the level that the call asks for. See [Isolated].
+	Isolation sql.IsolationLevel
 }
 
 type callerContext struct {
@@ -42,7 +45,7 @@ func From(ctx context.Context) Caller {
 		return direct.caller
 	}
 	c, _ := ctx.Value(key{}).(Caller)
-	return Caller{Context: ctx, Outer: c.Outer}
+	return Caller{Context: ctx, Outer: c.Outer, Isolation: c.Isolation}
 }
 
 // Admitted returns the context for what follows the wait.

@@ -1,31 +1,15 @@
 package sqlstore
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
-
-var (
-	errHeld     = fmt.Errorf("%w: an open transaction holds the key", onceward.ErrInProgress)
-	errConflict = errors.New("conflict with a concurrent write")
-)
-
-// unapplied marks the error of a write that had no effect, and never will.
-type unapplied struct{ error }
-
-func (e unapplied) Unwrap() error { return e.error }
-
-func (unapplied) Is(target error) bool { return target == database.ErrUnapplied }
-
-func isUnapplied(err error) bool { return errors.As(err, new(unapplied)) }
 
 // writeError tells the Guard whether a failed write may have landed.
 func writeError(op string, err error) error {
-	if isUnapplied(err) {
+	if sqlerr.IsUnapplied(err) {
 		err = onceward.NotDone(err)
 	}
 	return fmt.Errorf("sqlstore: %s: %w", op, err)
@@ -90,29 +74,8 @@ func (c *change) err() error {
 	case written, lost:
 		return nil
 	case held:
-		return unapplied{errHeld}
+		return sqlerr.Unapplied(sqlerr.ErrHeld)
 	default:
-		return unapplied{errConflict}
+		return sqlerr.Unapplied(sqlerr.ErrConflict)
 	}
-}
-
-// longAgo, added to the time in milliseconds, gives an expiry that no step of the
-// clock can undo.
-const longAgo = -int64(100 * 365 * 24 * time.Hour / time.Millisecond)
-
-// life is how many milliseconds the new row lasts, or 0 for ever. On a server, a
-// deletion leaves an empty, expired row for the sweeper.
-func (c *change) life() int64 {
-	switch {
-	case c.rec.Version == 0:
-		return longAgo
-	case c.rec.TTL == 0:
-		return 0
-	}
-	return (c.rec.TTL - 1).Milliseconds() + 1
-}
-
-// row lists the values of the new row, as statements take them.
-func (c *change) row() []any {
-	return []any{[]byte(c.rec.Name), []byte(c.rec.Key), signed(c.rec.Version), c.rec.Unfinished, int64(c.rec.TTL), c.life(), c.rec.Data}
 }

@@ -45,7 +45,7 @@ type statements struct {
 }
 
 // An engine does what databases do differently. Its writes mark the errors that
-// certainly had no effect as [unapplied].
+// certainly had no effect as [sqlerr.Unapplied].
 type engine interface {
 	// read runs queries that see only committed rows.
 	read(ctx context.Context, queries func(querier) error) error

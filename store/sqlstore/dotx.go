@@ -13,8 +13,8 @@ import (
 // writes through the transaction commit together or not at all. The Guard's store
 // must come from this package or from sqlitestore.
 //
-// The transaction has the database's default isolation. It is an error for fn to
-// commit it or roll it back.
+// The transaction has the database's default isolation, unless [onceward.Isolation]
+// sets another. It is an error for fn to commit it or roll it back.
 func DoTx[T any](ctx context.Context, g *onceward.Guard, name, key string,
 	fn func(context.Context, *sql.Tx) (T, error), opts ...onceward.CallOption,
 ) (T, error) {

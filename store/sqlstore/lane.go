@@ -7,15 +7,14 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 const (
@@ -24,10 +23,6 @@ const (
 	largestShared = 32 << 10
 
 	batchesAtOnce = 2
-
-	// heldPatience outlasts a commit or a sweep, which hold a key as a user's
-	// transaction does.
-	heldPatience = 100 * time.Millisecond
 
 	// sweepStep bounds a step of a sweep, in case its connection has gone silent.
 	sweepStep = time.Minute
@@ -66,12 +61,12 @@ func (l *lane) apply(ctx context.Context, c *change) error {
 	if len(c.rec.Data) <= largestShared || l.closed.Load() {
 		switch err := l.batches.Do(ctx, c); {
 		case errors.Is(err, batch.ErrNotSent):
-			return unapplied{err}
+			return sqlerr.Unapplied(err)
 		case !errors.Is(err, errGoAlone):
 			return err
 		}
 	}
-	return retryConflicts(ctx, func() error {
+	return sqlerr.Retry(ctx, func() error {
 		err := l.onWritable(ctx, func(conn *sql.Conn) error { return l.write(ctx, conn, []*change{c}, true) })
 		if err != nil {
 			return err
@@ -82,7 +77,7 @@ func (l *lane) apply(ctx context.Context, c *change) error {
 
 // alone runs a write outside the batches, and again after a passing conflict.
 func (l *lane) alone(ctx context.Context, write func(*sql.Conn) error) error {
-	return retryConflicts(ctx, func() error { return l.onWritable(ctx, write) })
+	return sqlerr.Retry(ctx, func() error { return l.onWritable(ctx, write) })
 }
 
 func (l *lane) share(ctx context.Context, changes []*change, errs []error) {
@@ -96,10 +91,10 @@ func (l *lane) share(ctx context.Context, changes []*change, errs []error) {
 		return l.write(ctx, conn, distinct, false)
 	})
 	switch {
-	case !sent, errors.Is(err, errReadOnly): // alone, each would fare the same
+	case !sent, errors.Is(err, sqlerr.ErrReadOnly): // alone, each would fare the same
 		fill(errs, err)
 		return
-	case isUnapplied(err) || errors.Is(err, driver.ErrBadConn):
+	case sqlerr.IsUnapplied(err) || errors.Is(err, driver.ErrBadConn):
 		fill(errs, errGoAlone) // so a change that cannot succeed fails no other
 		return
 	case err != nil:
@@ -128,26 +123,6 @@ func byKey(a, b *change) int {
 	return cmp.Or(strings.Compare(a.rec.Name, b.rec.Name), strings.Compare(a.rec.Key, b.rec.Key))
 }
 
-// retryConflicts tries until there is no conflict, and briefly for a held key.
-// It holds no connection between tries.
-func retryConflicts(ctx context.Context, try func() error) error {
-	pause := backoff.Policy{First: time.Millisecond, Cap: 50 * time.Millisecond}
-	began := time.Now()
-	for failures := 1; ; failures++ {
-		err := try()
-		switch {
-		case errors.Is(err, errConflict):
-		case errors.Is(err, errHeld) && time.Since(began) < heldPatience:
-		case errors.Is(err, driver.ErrBadConn) && failures < 3: // as database/sql does for its pool
-		default:
-			return err
-		}
-		if !backoff.Sleep(ctx, pause.Delay(failures)) {
-			return fmt.Errorf("%w: %w", ctx.Err(), err)
-		}
-	}
-}
-
 // A sweeper deletes a few rows that expired at from or later. It returns the latest
 // of their expiries, which is not valid if there were none.
 type sweeper func(ctx context.Context, conn *sql.Conn, from int64) (sql.Null[int64], error)
@@ -158,7 +133,7 @@ func (l *lane) sweepInSteps(ctx context.Context, step sweeper) error {
 	for last := (sql.Null[int64]{V: math.MinInt64, Valid: true}); last.Valid; {
 		from := last.V
 		ctx, cancel := context.WithTimeout(ctx, sweepStep)
-		err := retryConflicts(ctx, func() error {
+		err := sqlerr.Retry(ctx, func() error {
 			return l.onWritable(ctx, func(conn *sql.Conn) (err error) {
 				last, err = step(ctx, conn, from)
 				return err

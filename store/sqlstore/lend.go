@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // lender has an unexported name, so that embedding it adds nothing to the API.
@@ -25,8 +26,8 @@ func (d lentDB) Read(ctx context.Context, read func(database.Querier) error) err
 
 func (d lentDB) Exec(ctx context.Context, s database.Statement) (int64, error) {
 	changed, err := d.store.engine.exec(ctx, s)
-	if errors.Is(err, errHeld) {
-		return 0, unapplied{fmt.Errorf("%w, and did not end in time", database.ErrLocked)}
+	if errors.Is(err, sqlerr.ErrHeld) {
+		return 0, sqlerr.Unapplied(fmt.Errorf("%w, and did not end in time", database.ErrLocked))
 	}
 	return changed, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // MySQL is the dialect of MySQL 8 and of MariaDB 10.6 and later. It is tested with MySQL
@@ -14,7 +15,7 @@ var MySQL = Dialect{
 	kind:       database.MySQL,
 	statements: mysqlStatements,
 	open:       openMySQL,
-	retry:      retryConflicts,
+	retry:      sqlerr.Retry,
 	setup:      &sql.TxOptions{Isolation: sql.LevelReadCommitted},
 }
 

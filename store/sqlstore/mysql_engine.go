@@ -11,6 +11,8 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/store/internal/sqlerr"
+	"github.com/onceward/onceward/store/internal/sqlrow"
 )
 
 // mysqlEngine runs a batch as one transaction: it locks the rows, reads them, and
@@ -66,8 +68,8 @@ func (e *mysqlEngine) exec(ctx context.Context, s database.Statement) (changed i
 			return mysqlTransact(ctx, conn, run)
 		}
 		err := mysqlError(run())
-		if errors.Is(err, errHeld) || errors.Is(err, errConflict) || errors.Is(err, errReadOnly) {
-			return unapplied{err}
+		if errors.Is(err, sqlerr.ErrHeld) || errors.Is(err, sqlerr.ErrConflict) || errors.Is(err, sqlerr.ErrReadOnly) {
+			return sqlerr.Unapplied(err)
 		}
 		return err
 	})
@@ -125,8 +127,8 @@ func (e *mysqlEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
 
 // finish changes the version, so rows found and rows changed are the same.
 func (e *mysqlEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
-	row := newChange(claim, rec).row()
-	found, err := changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{signed(claim)})...)
+	row := sqlrow.Values(rec)
+	found, err := changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{sqlrow.Signed(claim)})...)
 	if err != nil && len(rec.Data) > e.maxPacket/2 { // the server may just hang up
 		err = fmt.Errorf("a result of %d bytes may be too large for max_allowed_packet, which was %d: %w", len(rec.Data), e.maxPacket, err)
 	}
@@ -155,7 +157,7 @@ func (e *mysqlEngine) swap(ctx context.Context, tx querier, changes []*change, p
 			continue
 		}
 		c.win()
-		winners, args = winners+1, append(args, c.row()...)
+		winners, args = winners+1, append(args, sqlrow.Values(c.rec)...)
 	}
 	if winners > 0 {
 		_, err = tx.ExecContext(ctx, e.sql.put(winners), args...)
@@ -176,7 +178,7 @@ func (e *mysqlEngine) lock(ctx context.Context, tx querier, ids []id, patient bo
 func mysqlReadCommitted(ctx context.Context, conn *sql.Conn, statements func() error) error {
 	// This holds for the next transaction only.
 	if _, err := conn.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"); err != nil {
-		return unapplied{err}
+		return sqlerr.Unapplied(err)
 	}
 	return mysqlTransact(ctx, conn, statements)
 }
@@ -195,7 +197,7 @@ func mysqlTransact(ctx context.Context, conn *sql.Conn, statements func() error)
 		err = statements()
 	}
 	if err != nil {
-		return unapplied{mysqlError(err)}
+		return sqlerr.Unapplied(mysqlError(err))
 	}
 	_, err = conn.ExecContext(ctx, "COMMIT")
 	return err
@@ -210,11 +212,11 @@ func mysqlError(err error) error {
 	_, _ = fmt.Sscanf(err.Error(), "Error %d", &number)
 	switch number {
 	case 1205, 3572: // lock wait timeout, NOWAIT
-		return fmt.Errorf("%w: %w", errHeld, err)
+		return fmt.Errorf("%w: %w", sqlerr.ErrHeld, err)
 	case 1213, 1020: // deadlock, stale snapshot
-		return fmt.Errorf("%w: %w", errConflict, err)
+		return fmt.Errorf("%w: %w", sqlerr.ErrConflict, err)
 	case 1290, 1792, 1836: // read_only, a read-only session, innodb_read_only
-		return fmt.Errorf("%w: %w", errReadOnly, err)
+		return fmt.Errorf("%w: %w", sqlerr.ErrReadOnly, err)
 	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/store/internal/postgres"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // PostgreSQL is the dialect of PostgreSQL 12 and later. It is tested with
@@ -13,20 +15,13 @@ var PostgreSQL = Dialect{
 	kind:       database.PostgreSQL,
 	statements: postgresStatements,
 	open:       openPostgres,
-	retry:      retryConflicts,
+	retry:      sqlerr.Retry,
 	setup:      &sql.TxOptions{Isolation: sql.LevelReadCommitted},
-	hangUp:     postgresHangUp,
+	hangUp:     postgres.HangUp,
 	ending:     postgresEnding,
 }
 
-const postgresHangUp = `SELECT pg_terminate_backend(pg_backend_pid())`
-
-// Times are Unix milliseconds, as on SQLite.
-const (
-	postgresNow     = `floor(date_part('epoch', statement_timestamp()) * 1000)::int8`
-	postgresLive    = `(r.expires IS NULL OR r.expires >= ` + postgresNow + `)`
-	postgresColumns = `name, key, version, unfinished, ttl, ` + postgresNow + ` - written AS age, data`
-)
+const postgresColumns = `name, key, version, unfinished, ttl, ` + postgres.Now + ` - written AS age, data`
 
 // A LIMIT is hidden in a subquery here and in the sweep. If the planner expects fewer
 // rows than the limit, it may read and sort all that are left, for every page.
@@ -55,7 +50,7 @@ func postgresStatements(table string) statements {
 		hasNarrowIndex: named(`SELECT FROM pg_index WHERE indrelid = '"$table"'::regclass AND indisvalid
 			AND pg_get_expr(indpred, indrelid) = 'unfinished' HAVING max(indnatts) = 1`),
 		widenIndex: named(`CREATE INDEX CONCURRENTLY ON "$table" (name, key) WHERE unfinished; DROP INDEX CONCURRENTLY $table_unfinished`),
-		get:        named(`SELECT ` + postgresColumns + ` FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgresLive),
+		get:        named(`SELECT ` + postgresColumns + ` FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgres.Live),
 		list: func(s span) (string, []any) {
 			where := `(name, key) >= ($1, $2)`
 			if s.oneName {
@@ -67,7 +62,7 @@ func postgresStatements(table string) statements {
 			// The server sends no more than a page, however large the results.
 			return named(`SELECT ` + postgresColumns + ` FROM (
 					SELECT *, sum(length(data)) OVER (ORDER BY name, key) - length(data) AS earlier FROM (
-						SELECT * FROM "$table" r WHERE ` + where + ` AND key >= $3 AND key < $4 AND ` + postgresLive + `
+						SELECT * FROM "$table" r WHERE ` + where + ` AND key >= $3 AND key < $4 AND ` + postgres.Live + `
 						ORDER BY name, key LIMIT (SELECT $5::int8)) r) r
 					WHERE earlier < $6::int8 ORDER BY name, key`),
 				[]any{s.name, s.key, s.prefix, s.beyond, pageRecords, pageBytes}
@@ -76,8 +71,7 @@ func postgresStatements(table string) statements {
 	}
 }
 
-// A user's transaction holds an advisory lock on its key, to its end. Every other
-// write tries for a share of that lock, and so passes over a held key at once.
+// postgresWrites are those outside a user's transaction. Package postgres tells how they lock.
 type postgresWrites struct {
 	// swap applies any changes, and yields a row for each that it does not write.
 	swap string // see packChanges; then the lock timeout
@@ -86,17 +80,12 @@ type postgresWrites struct {
 	claim   string // a change's row, lock, lock timeout; yields the live record
 	replace string // the same, then the old version
 
-	hold   string // lock
-	finish string // a change's row, old version
-	sweep  string // the least expiry; yields the greatest that it deleted
+	sweep string // the least expiry; yields the greatest that it deleted
 }
 
 func newPostgresWrites(table string) postgresWrites {
 	const (
-		// Tables of one name in two schemas have different locks.
-		perTable = ` # '"$table"'::regclass::oid::int8`
-
-		free = `pg_try_advisory_xact_lock_shared($8::int8` + perTable + `) AND set_config('lock_timeout', $9, true) IS NOT NULL`
+		free = `pg_try_advisory_xact_lock_shared($8::int8` + postgres.PerTable + `) AND set_config('lock_timeout', $9, true) IS NOT NULL`
 
 		// Subqueries hide the size of the batch, so that one plan serves all.
 		given = `SELECT i, substr($1::bytea, a, b - a) AS name, substr($1::bytea, b, c - b) AS key, version,
@@ -109,25 +98,25 @@ func newPostgresWrites(table string) postgresWrites {
 		// cannot wait for each other. ANY rules out a hash join, which the server would
 		// pick for a small table and keep as it grows.
 		swap = `WITH given AS (` + given + `), op AS MATERIALIZED (
-				SELECT *, pg_try_advisory_xact_lock_shared(lock` + perTable + `) AS free FROM given
+				SELECT *, pg_try_advisory_xact_lock_shared(lock` + postgres.PerTable + `) AS free FROM given
 				WHERE i > 1 OR set_config('lock_timeout', $12, true) IS NOT NULL
 			), inserted AS (
 				INSERT INTO "$table" (name, key, version, unfinished, ttl, written, expires, data)
-				SELECT name, key, version, unfinished, ttl, ` + postgresNow + `, ` + postgresNow + ` + nullif(life, 0), data
+				SELECT name, key, version, unfinished, ttl, ` + postgres.Now + `, ` + postgres.Now + ` + nullif(life, 0), data
 				FROM op WHERE free AND expected = 0
 				ON CONFLICT (name, key) DO NOTHING RETURNING name, key
 			), rest AS MATERIALIZED (
 				SELECT * FROM op WHERE (name, key) NOT IN (SELECT name, key FROM inserted)
 			), updated AS (
 				UPDATE "$table" r SET version = op.version, unfinished = op.unfinished, ttl = op.ttl,
-					written = ` + postgresNow + `, expires = ` + postgresNow + ` + nullif(op.life, 0), data = op.data
+					written = ` + postgres.Now + `, expires = ` + postgres.Now + ` + nullif(op.life, 0), data = op.data
 				FROM rest op WHERE op.free AND r.name = ANY (ARRAY[op.name]) AND r.key = ANY (ARRAY[op.key])
-					AND op.expected = CASE WHEN ` + postgresLive + ` THEN r.version ELSE 0 END
+					AND op.expected = CASE WHEN ` + postgres.Live + ` THEN r.version ELSE 0 END
 				RETURNING op.i
 			)
 			SELECT op.name, op.key, coalesce(r.version, 0), r.unfinished IS TRUE, coalesce(r.ttl, 0), coalesce(r.age, 0), r.data, op.i, op.free
 			FROM rest op LEFT JOIN LATERAL (
-				SELECT ` + postgresColumns + ` FROM "$table" r WHERE r.name = op.name AND r.key = op.key AND ` + postgresLive + ` LIMIT 1
+				SELECT ` + postgresColumns + ` FROM "$table" r WHERE r.name = op.name AND r.key = op.key AND ` + postgres.Live + ` LIMIT 1
 			) r ON true WHERE op.i NOT IN (SELECT i FROM updated)`
 	)
 	named := strings.NewReplacer("$table", table).Replace
@@ -135,26 +124,19 @@ func newPostgresWrites(table string) postgresWrites {
 		swap: named(swap),
 		claim: named(`WITH inserted AS (
 				INSERT INTO "$table" (name, key, version, unfinished, ttl, written, expires, data)
-				SELECT $1::bytea, $2::bytea, $3::int8, $4::bool, $5::int8, ` + postgresNow + `, ` + postgresNow + ` + nullif($6::int8, 0), $7::bytea
+				SELECT $1::bytea, $2::bytea, $3::int8, $4::bool, $5::int8, ` + postgres.Now + `, ` + postgres.Now + ` + nullif($6::int8, 0), $7::bytea
 				WHERE ` + free + ` ON CONFLICT (name, key) DO NOTHING RETURNING version)
 			SELECT ''::bytea, ''::bytea, version, false, 0::int8, 0::int8, NULL::bytea, true FROM inserted
-			UNION ALL SELECT ` + postgresColumns + `, false FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgresLive + ` LIMIT 1`),
-		replace: named(`UPDATE "$table" r SET version = $3, unfinished = $4, ttl = $5, written = ` + postgresNow + `,
-				expires = ` + postgresNow + ` + nullif($6::int8, 0), data = $7
-			WHERE name = $1 AND key = $2 AND version = $10 AND ` + postgresLive + ` AND (SELECT ` + free + `)`),
-		hold: named(`SELECT pg_try_advisory_xact_lock($1::int8` + perTable + `), current_setting('lock_timeout')`),
-		// Unlike an update, an upsert takes no predicate lock, which under SERIALIZABLE
-		// would set transactions on neighbouring keys against each other.
-		finish: named(`INSERT INTO "$table" AS r (name, key, version, unfinished, ttl, written, data) VALUES ($1, $2, 0, false, 0, 0, '')
-			ON CONFLICT (name, key) DO UPDATE SET version = $3, unfinished = $4, ttl = $5, written = ` + postgresNow + `,
-				expires = ` + postgresNow + ` + nullif($6::int8, 0), data = $7
-			WHERE r.version = $8 RETURNING version`),
+			UNION ALL SELECT ` + postgresColumns + `, false FROM "$table" r WHERE name = $1 AND key = $2 AND ` + postgres.Live + ` LIMIT 1`),
+		replace: named(`UPDATE "$table" r SET version = $3, unfinished = $4, ttl = $5, written = ` + postgres.Now + `,
+				expires = ` + postgres.Now + ` + nullif($6::int8, 0), data = $7
+			WHERE name = $1 AND key = $2 AND version = $10 AND ` + postgres.Live + ` AND (SELECT ` + free + `)`),
 		// The DELETE checks the expiry again, in a form that no index serves.
 		sweep: named(`WITH deleted AS (
 				DELETE FROM "$table" WHERE ctid = ANY (ARRAY(
-					SELECT ctid FROM "$table" WHERE expires >= $1 AND expires < ` + postgresNow + `
+					SELECT ctid FROM "$table" WHERE expires >= $1 AND expires < ` + postgres.Now + `
 					ORDER BY expires LIMIT (SELECT 256) FOR UPDATE SKIP LOCKED))
-				AND (expires < ` + postgresNow + `) IS TRUE RETURNING expires)
+				AND (expires < ` + postgres.Now + `) IS TRUE RETURNING expires)
 			SELECT max(expires) FROM deleted`),
 	}
 }

@@ -2,52 +2,45 @@ package sqlstore
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/binary"
-	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/database"
-)
-
-// How long a statement waits for a row that another statement, or someone else's
-// transaction, has locked.
-const (
-	postgresBrief   = "50ms"
-	postgresPatient = "500ms"
+	"github.com/onceward/onceward/store/internal/postgres"
+	"github.com/onceward/onceward/store/internal/sqlerr"
+	"github.com/onceward/onceward/store/internal/sqlrow"
 )
 
 // postgresEngine sends a batch as one statement, which commits by itself.
 type postgresEngine struct {
 	lane
 	sql postgresWrites
+	tx  postgres.Tx
+	get string
 }
 
 func openPostgres(_ context.Context, db *sql.DB, table string) (engine, error) {
-	e := &postgresEngine{sql: newPostgresWrites(table)}
-	e.hangUp = postgresHangUp
+	e := &postgresEngine{sql: newPostgresWrites(table), tx: postgres.NewTx(table), get: postgresStatements(table).get}
+	e.hangUp = postgres.HangUp
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
 		if patient {
-			return e.swap(ctx, conn, changes, postgresPatient)
+			return e.swap(ctx, conn, changes, postgres.Patient)
 		}
-		return e.swap(ctx, conn, changes, postgresBrief)
+		return e.swap(ctx, conn, changes, postgres.Brief)
 	})
 	return e, nil
 }
 
 func (e *postgresEngine) read(_ context.Context, queries func(querier) error) error {
-	return postgresError(queries(e.db))
+	return postgres.Error(queries(e.db))
 }
 
 func (e *postgresEngine) exec(ctx context.Context, s database.Statement) (changed int64, err error) {
 	err = e.alone(ctx, func(conn *sql.Conn) error {
 		changed, err = rowsChanged(ctx, conn, s.SQL, s.Args...)
-		return postgresError(err)
+		return postgres.Error(err)
 	})
 	return changed, err
 }
@@ -55,7 +48,7 @@ func (e *postgresEngine) exec(ctx context.Context, s database.Statement) (change
 func (e *postgresEngine) sweep(ctx context.Context) error {
 	return e.sweepInSteps(ctx, func(ctx context.Context, conn *sql.Conn, from int64) (last sql.Null[int64], err error) {
 		err = conn.QueryRowContext(ctx, e.sql.sweep, from).Scan(&last)
-		return last, postgresError(err)
+		return last, postgres.Error(err)
 	})
 }
 
@@ -66,39 +59,38 @@ func (*postgresEngine) holdBack(context.Context, *sql.Conn, *sql.Tx, *atomic.Boo
 }
 
 func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
-	var free bool
-	var usersTimeout string
-	if err := tx.QueryRowContext(ctx, e.sql.hold, advisoryLock(c)).Scan(&free, &usersTimeout); err != nil {
-		return postgresError(err)
+	var free, claimed bool
+	query, args := e.tx.Claim(c.old, c.rec)
+	switch err := tx.QueryRowContext(ctx, query, args...).Scan(&free, &claimed, new(string)); {
+	case err != nil:
+		return postgres.Error(err)
+	case !free:
+		return sqlerr.ErrHeld
+	case claimed:
+		c.win()
+		return nil
 	}
-	if !free {
-		return errHeld
-	}
-	if err := e.swap(ctx, tx, []*change{c}, postgresPatient); err != nil || c.outcome != written {
-		return err
-	}
-	_, err := tx.ExecContext(ctx, `SELECT set_config('lock_timeout', $1, true)`, usersTimeout)
-	return err
+	live, err := queryRecord(ctx, tx, e.get, c.rec.Name, c.rec.Key)
+	c.miss(live)
+	return postgres.Error(err)
 }
 
 func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
-	var version int64
-	err := eachRow(ctx, tx, e.sql.finish, append(newChange(claim, rec).row(), signed(claim)), func(rows *sql.Rows) error {
-		return rows.Scan(&version)
-	})
-	return version != 0, err
+	query, args := e.tx.Finish(claim, rec)
+	_, err := tx.ExecContext(ctx, query, args...)
+	return err == nil, postgres.FinishError(err)
 }
 
 func (e *postgresEngine) swap(ctx context.Context, q querier, changes []*change, lockTimeout string) error {
 	if c := changes[0]; len(changes) == 1 {
 		if err := e.swapOne(ctx, q, c, lockTimeout); err != nil || c.outcome != undecided {
-			return postgresError(err)
+			return postgres.Error(err)
 		}
 	}
 	for _, c := range changes {
 		c.win()
 	}
-	return postgresError(eachRow(ctx, q, e.sql.swap, append(packChanges(changes), lockTimeout), func(rows *sql.Rows) error {
+	return postgres.Error(eachRow(ctx, q, e.sql.swap, append(packChanges(changes), lockTimeout), func(rows *sql.Rows) error {
 		var position int
 		var free bool
 		live, err := scanRecord(rows, &position, &free)
@@ -115,9 +107,9 @@ func (e *postgresEngine) swap(ctx context.Context, q querier, changes []*change,
 
 func (e *postgresEngine) swapOne(ctx context.Context, q querier, c *change, lockTimeout string) error {
 	c.outcome = undecided
-	args := append(c.row(), advisoryLock(c), lockTimeout)
+	args := append(sqlrow.Values(c.rec), postgres.Lock(c.rec), lockTimeout)
 	if c.old != 0 {
-		changed, err := changes(ctx, q, e.sql.replace, append(args, signed(c.old))...)
+		changed, err := changes(ctx, q, e.sql.replace, append(args, sqlrow.Signed(c.old))...)
 		if changed {
 			c.win()
 		}
@@ -149,7 +141,7 @@ func packChanges(changes []*change) []any {
 		}
 		for i, n := range [len(arrays)]int64{
 			name, key, data, int64(len(packed)) + 1,
-			signed(c.rec.Version), unfinished, int64(c.rec.TTL), c.life(), signed(c.old), advisoryLock(c),
+			sqlrow.Signed(c.rec.Version), unfinished, int64(c.rec.TTL), sqlrow.Life(c.rec), sqlrow.Signed(c.old), postgres.Lock(c.rec),
 		} {
 			arrays[i] = strconv.AppendInt(append(arrays[i], ','), n, 10)
 		}
@@ -161,47 +153,12 @@ func packChanges(changes []*change) []any {
 	return args
 }
 
-// advisoryLock numbers a key. Two keys that share a number only wait for each other.
-func advisoryLock(c *change) int64 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(c.rec.Name), c.rec.Name, c.rec.Key))
-	return signed(binary.BigEndian.Uint64(sum[:]))
-}
-
-// sqlState is empty for an error that is not the server's.
-func sqlState(err error) string {
-	var server interface{ SQLState() string }
-	if !errors.As(err, &server) {
-		return ""
-	}
-	return server.SQLState()
-}
-
 func postgresEnding(err error) ending {
-	switch sqlState(err) {
-	case "25P01": // no_active_sql_transaction
+	switch postgres.State(err) {
+	case postgres.NoTransaction:
 		return ended
-	case "3B001": // invalid_savepoint_specification
+	case postgres.NoSavepoint:
 		return replaced
 	}
 	return unseen
-}
-
-// postgresError marks the errors with which the server rolls a statement back.
-func postgresError(err error) error {
-	state := sqlState(err)
-	switch state {
-	case "55P03": // lock_not_available
-		return unapplied{fmt.Errorf("%w: %w", errHeld, err)}
-	case "40001", "40P01": // serialization_failure, deadlock_detected
-		return unapplied{fmt.Errorf("%w: %w", errConflict, err)}
-	case "25006": // read_only_sql_transaction
-		return unapplied{fmt.Errorf("%w: %w", errReadOnly, err)}
-	}
-	// Bad data, a constraint, a failed transaction, a missing table or right, a trigger.
-	for _, class := range []string{"22", "23", "25", "42", "P0"} {
-		if strings.HasPrefix(state, class) {
-			return unapplied{err}
-		}
-	}
-	return err
 }

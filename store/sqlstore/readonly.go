@@ -4,23 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
-// errReadOnly marks a write that the server refused for being read-only. After a
-// failover, the pool's old connections lead to such a server, and new ones do not.
-var errReadOnly = errors.New("the server is read-only")
-
-// untilWritable calls try again for each idle connection, since all may be old.
-// try must drop a connection that it finds read-only.
 func untilWritable(db *sql.DB, try func() error) error {
-	err := try()
-	if !errors.Is(err, errReadOnly) {
-		return err
-	}
-	for left := db.Stats().Idle + 1; left > 0 && errors.Is(err, errReadOnly); left-- {
-		err = try()
-	}
-	return err
+	return sqlerr.UntilWritable(func() int { return db.Stats().Idle }, try)
 }
 
 // onWritable runs write on a connection of the pool, and on another if that is read-only.
@@ -28,11 +17,11 @@ func (l *lane) onWritable(ctx context.Context, write func(*sql.Conn) error) erro
 	return untilWritable(l.db, func() error {
 		conn, err := l.db.Conn(ctx)
 		if err != nil {
-			return unapplied{err}
+			return sqlerr.Unapplied(err)
 		}
 		defer func() { _ = conn.Close() }()
 		err = write(conn)
-		if errors.Is(err, errReadOnly) {
+		if errors.Is(err, sqlerr.ErrReadOnly) {
 			drop(ctx, conn, l.hangUp)
 		}
 		return err

@@ -27,10 +27,7 @@ func scanRecord(rows *sql.Rows, more ...any) (onceward.Record, error) {
 	if version == 0 {
 		return onceward.Record{}, nil
 	}
-	rec.Version = uint64(version) //nolint:gosec // Undoes signed.
+	rec.Version = uint64(version) //nolint:gosec // Undoes sqlrow.Signed.
 	rec.Age = time.Duration(max(age, 0)) * time.Millisecond
 	return rec, nil
 }
-
-// signed fits all 64 bits of a version into a SQL integer.
-func signed(version uint64) int64 { return int64(version) } //nolint:gosec // Wrapping is the point.

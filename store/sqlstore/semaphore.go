@@ -1,6 +1,10 @@
 package sqlstore
 
-import "context"
+import (
+	"context"
+
+	"github.com/onceward/onceward/store/internal/sqlerr"
+)
 
 // A semaphore admits as many holders as its capacity, in order of arrival.
 type semaphore chan struct{}
@@ -10,7 +14,7 @@ func (s semaphore) acquire(ctx context.Context) error {
 	case s <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return unapplied{ctx.Err()}
+		return sqlerr.Unapplied(ctx.Err())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/batch"
 	"github.com/onceward/onceward/internal/sqlitebusy"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // A write changes the database with at most one statement. Its first statement
@@ -21,7 +22,7 @@ type write struct {
 func (e *sqliteEngine) write(ctx context.Context, w write) error {
 	err := e.writes.Do(ctx, w)
 	if errors.Is(err, batch.ErrNotSent) || sqlitebusy.Is(err) || isFull(err) {
-		return unapplied{err}
+		return sqlerr.Unapplied(err)
 	}
 	return err
 }
@@ -70,7 +71,7 @@ func (e *sqliteEngine) commit(ctx context.Context, writes []write, errs []error)
 // vet returns an error unless a commit would be kept, and would fit.
 func (e *sqliteEngine) vet(ctx context.Context, d demand) error {
 	if err := e.files.Check(); err != nil {
-		return unapplied{err}
+		return sqlerr.Unapplied(err)
 	}
 	return e.makeRoom(ctx, d)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/batch"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/sqlitefile"
+	"github.com/onceward/onceward/store/internal/sqlrow"
 )
 
 // sqliteEngine runs a statement for each change, since that costs no round trip,
@@ -104,16 +105,16 @@ func (e *sqliteEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec
 	if d := c.demand(); !d.within(spareForNewKeys, 0) && !e.ample(d) {
 		return false, errors.New("the disk is too full for the result")
 	}
-	return changes(ctx, e.pool.in(ctx, tx), e.sql.replace, append(c.row(), signed(claim))...)
+	return changes(ctx, e.pool.in(ctx, tx), e.sql.replace, append(sqlrow.Values(c.rec), sqlrow.Signed(claim))...)
 }
 
 func (e *sqliteEngine) swap(ctx context.Context, q querier, c *change) error {
-	query, args := e.sql.claim, c.row()
+	query, args := e.sql.claim, sqlrow.Values(c.rec)
 	switch {
 	case c.rec.Version == 0:
-		query, args = e.sql.remove, append(args[:2], signed(c.old))
+		query, args = e.sql.remove, append(args[:2], sqlrow.Signed(c.old))
 	case c.old != 0:
-		query, args = e.sql.replace, append(args, signed(c.old))
+		query, args = e.sql.replace, append(args, sqlrow.Signed(c.old))
 	}
 	for c.outcome = undecided; c.outcome == undecided; {
 		changed, err := changes(ctx, q, query, args...)

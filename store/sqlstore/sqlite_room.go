@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // A disk with no byte left can keep SQLite full for good: to delete takes room in
@@ -63,7 +65,7 @@ func (e *sqliteEngine) makeRoom(ctx context.Context, d demand) error {
 	if !known || d == (demand{}) || d.within(free, logged) {
 		return nil
 	}
-	return unapplied{fmt.Errorf("the disk is full: the %d KiB that are left are needed to end calls and remove expired keys", free>>10)}
+	return sqlerr.Unapplied(fmt.Errorf("the disk is full: the %d KiB that are left are needed to end calls and remove expired keys", free>>10))
 }
 
 // checkpoint copies the log into the file, so that the next write can start the log

@@ -19,6 +19,8 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/database"
+	"github.com/onceward/onceward/internal/txqueue"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // DefaultTable holds the records unless [Table] names another.
@@ -32,8 +34,8 @@ type Store struct {
 	sql     statements
 	config  config
 	engine  engine
-	seats   func() seats // sized at the first transaction, when the pool has its limit
-	inTx    sync.Map     // the ids that this store's open transactions hold
+	seats   func() txqueue.Seats // sized at the first transaction, when the pool has its limit
+	inTx    sync.Map             // the ids that this store's open transactions hold
 
 	stopSweeper context.CancelFunc
 	sweeper     sync.WaitGroup
@@ -88,7 +90,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	}
 	s := &Store{db: db, dialect: dialect, sql: dialect.statements(c.table), config: c}
 	s.lender = database.Lend(lentDB{s})
-	s.seats = sync.OnceValue(func() seats { return newSeats(db, dialect) })
+	s.seats = sync.OnceValue(s.newSeats)
 	err = dialect.retry(ctx, func() (err error) {
 		if err = s.ensureSchema(ctx, database.Schema{Name: c.table, Version: schemaVersion, Create: s.sql.create}); err == nil {
 			s.engine, err = dialect.open(ctx, db, c.table)
@@ -153,7 +155,7 @@ func (s *Store) read(ctx context.Context, queries func(querier) error) error {
 
 func (s *Store) apply(ctx context.Context, c *change) error {
 	if _, ok := s.inTx.Load(c.id()); ok {
-		return unapplied{errHeld}
+		return sqlerr.Unapplied(sqlerr.ErrHeld)
 	}
 	return s.engine.apply(ctx, c)
 }

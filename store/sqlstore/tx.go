@@ -1,17 +1,21 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/txqueue"
+	"github.com/onceward/onceward/store/internal/sqlerr"
+	"github.com/onceward/onceward/store/internal/sqlrow"
 )
 
 const (
@@ -20,13 +24,12 @@ const (
 	rollbackWait = 5 * time.Second
 )
 
-var errClaimGone = errors.New("the claim is gone")
-
 // A transaction is the [onceward.Tx] of a Store.
 type transaction struct {
 	store *Store
 	claim *change
-	seat  semaphore
+	seat  txqueue.Seat
+	level sql.IsolationLevel
 	conn  *sql.Conn
 	tx    *sql.Tx
 	abort context.CancelFunc // ends the context of tx
@@ -40,13 +43,11 @@ type transaction struct {
 
 // SwapTx implements [onceward.TxStore].
 func (s *Store) SwapTx(ctx context.Context, old uint64, rec onceward.Record) (onceward.Record, onceward.Tx, error) {
-	// Nobody sees this row unless the work ends the transaction itself. With no data
-	// and no TTL it then reads as damaged, so that no policy runs the work again.
-	c := newChange(old, onceward.Record{Name: rec.Name, Key: rec.Key, Version: rec.Version, Unfinished: true})
+	c := newChange(old, sqlrow.Claim(rec))
 	t, err := s.begin(ctx, c)
 	switch {
 	case err != nil:
-		return onceward.Record{}, nil, writeError("begin", unapplied{err})
+		return onceward.Record{}, nil, writeError("begin", sqlerr.Unapplied(err))
 	case t == nil:
 		return c.stored, nil, nil
 	}
@@ -54,13 +55,20 @@ func (s *Store) SwapTx(ctx context.Context, old uint64, rec onceward.Record) (on
 	return rec, t, nil
 }
 
+func (s *Store) newSeats() txqueue.Seats {
+	if s.dialect.exclusive { // so that a renewal waits for one transaction at most
+		return txqueue.NewSeats(1)
+	}
+	return txqueue.NewSeats(cmp.Or(s.db.Stats().MaxOpenConnections, math.MaxInt32))
+}
+
 // begin returns no transaction if c loses.
 func (s *Store) begin(ctx context.Context, c *change) (t *transaction, err error) {
 	if _, taken := s.inTx.LoadOrStore(c.id(), nil); taken {
-		return nil, errHeld
+		return nil, sqlerr.ErrHeld
 	}
 	caller := txqueue.From(ctx)
-	seat, err := s.seats().take(caller, s.seatsOf(caller.Outer))
+	seat, err := s.seats().Take(caller)
 	if err != nil {
 		s.inTx.Delete(c.id())
 		return nil, err
@@ -70,17 +78,17 @@ func (s *Store) begin(ctx context.Context, c *change) (t *transaction, err error
 	admitted, err := s.engine.admit(ctx)
 	if err != nil {
 		s.inTx.Delete(c.id())
-		seat.release()
+		seat.Release()
 		return nil, err
 	}
 	leave := sync.OnceFunc(func() {
 		s.inTx.Delete(c.id())
 		admitted()
-		seat.release()
+		seat.Release()
 	})
 	err = s.dialect.retry(ctx, func() error {
 		return untilWritable(s.db, func() (err error) {
-			t, err = s.tryBegin(ctx, c)
+			t, err = s.tryBegin(ctx, c, caller.Isolation)
 			return err
 		})
 	})
@@ -92,7 +100,7 @@ func (s *Store) begin(ctx context.Context, c *change) (t *transaction, err error
 	return t, nil
 }
 
-func (s *Store) tryBegin(ctx context.Context, c *change) (*transaction, error) {
+func (s *Store) tryBegin(ctx context.Context, c *change, level sql.IsolationLevel) (*transaction, error) {
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -100,8 +108,11 @@ func (s *Store) tryBegin(ctx context.Context, c *change) (*transaction, error) {
 	lasting, abort := context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, abort)
 	defer detach()
-	t := &transaction{store: s, claim: c, conn: conn, abort: abort, leave: func() {}}
-	if t.tx, err = conn.BeginTx(lasting, nil); err != nil {
+	t := &transaction{store: s, claim: c, level: level, conn: conn, abort: abort, leave: func() {}}
+	if s.dialect.exclusive {
+		level = sql.LevelDefault // one writer at a time is serializable, and drivers differ on being told so
+	}
+	if t.tx, err = conn.BeginTx(lasting, &sql.TxOptions{Isolation: level}); err != nil {
 		_ = t.end(ctx, func() error { return nil })
 		return nil, errors.Join(err, ctx.Err())
 	}
@@ -115,7 +126,7 @@ func (s *Store) tryBegin(ctx context.Context, c *change) (*transaction, error) {
 	}
 	_ = t.end(ctx, func() error {
 		_ = t.tx.Rollback()
-		if errors.Is(err, errReadOnly) {
+		if errors.Is(err, sqlerr.ErrReadOnly) {
 			drop(ctx, conn, s.dialect.hangUp)
 		}
 		return nil
@@ -141,6 +152,10 @@ func (t *transaction) prepare(ctx context.Context) (err error) {
 }
 
 func (t *transaction) Exclusive() bool { return t.store.dialect.exclusive }
+
+func (t *transaction) Seat() txqueue.Seat { return t.seat }
+
+func (t *transaction) Isolation() sql.IsolationLevel { return t.level }
 
 func (t *transaction) Undo(ctx context.Context) error {
 	if _, err := t.tx.ExecContext(ctx, "ROLLBACK TO "+savepoint); err != nil {
@@ -181,7 +196,7 @@ func (t *transaction) finish(ctx context.Context, tx *sql.Tx, rec onceward.Recor
 	case err != nil:
 		return err
 	case !found:
-		return errClaimGone
+		return sqlerr.ErrClaimGone
 	}
 	t.committing.Store(true)
 	return tx.Commit()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 )
 
 // This file deals with work that ends its transaction by itself: with COMMIT or
@@ -79,15 +80,10 @@ func (t *transaction) salvage(ctx context.Context, rec onceward.Record) bool {
 }
 
 // holdKey commits the claim alone, so that no retry repeats the work's stray
-// writes. It logs its error too, since the caller may see only the work's own.
+// writes.
 func (t *transaction) holdKey(ctx context.Context) error {
-	const what = "the work ended its transaction itself, so some of its writes may have committed"
-	err := errors.New(what + "; the key is held until you check them and forget it")
-	if failed := t.store.dialect.retry(ctx, func() error { return t.claimAgain(ctx) }); failed != nil {
-		err = fmt.Errorf("%s; the key could not be held, and they may be repeated: %w", what, failed)
-	}
-	t.store.config.logger().ErrorContext(ctx, "onceward: broken transaction", "name", t.claim.rec.Name, "key", t.claim.rec.Key, "error", err)
-	return err
+	err := t.store.dialect.retry(ctx, func() error { return t.claimAgain(ctx) })
+	return sqlerr.Broken(ctx, t.store.config.logger(), t.claim.rec, err)
 }
 
 func (t *transaction) claimAgain(ctx context.Context) error {
@@ -105,7 +101,7 @@ func (t *transaction) claimAgain(ctx context.Context) error {
 		return err
 	}
 	if c.stored.Version != c.rec.Version {
-		return errors.New("another call has taken it")
+		return sqlerr.ErrTaken
 	}
 	return tx.Commit()
 }

@@ -9,9 +9,11 @@ import (
 	"testing"
 
 	_ "github.com/go-sql-driver/mysql" // the driver "mysql"
+	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/store/pgxstore"
 	"github.com/onceward/onceward/store/redisstore"
 	"github.com/onceward/onceward/store/sqlitestore"
 	"github.com/onceward/onceward/store/sqlstore"
@@ -40,6 +42,24 @@ func Redis(tb testing.TB, url string) onceward.Store {
 func PostgreSQL(tb testing.TB, dsn string) onceward.Store {
 	tb.Helper()
 	return database(tb, "pgx", dsn, sqlstore.PostgreSQL)
+}
+
+// Pgx opens the PostgreSQL database at dsn through pgxstore.
+func Pgx(tb testing.TB, dsn string) onceward.Store {
+	tb.Helper()
+	config, err := pgxpool.ParseConfig(dsn)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	config.MaxConns = poolSize
+	pool, err := pgxpool.NewWithConfig(tb.Context(), config)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(pool.Close)
+	store, err := pgxstore.New(tb.Context(), pool)
+	own(tb, store, err)
+	return store
 }
 
 // MySQL opens the database at dsn.

@@ -1,7 +1,7 @@
 package sqlstore_test
 
 import (
-	"fmt"
+	"context"
 	"reflect"
 	"runtime"
 	"strings"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/testserver"
+	"github.com/onceward/onceward/store/sqlstore"
 	"github.com/onceward/onceward/store/storetest"
 )
 
@@ -16,7 +17,7 @@ type check = func(*testing.T, database)
 
 var (
 	everywhere = []check{
-		schemaIsCreatedByManyAtOnce, printedSchemaIsEnough,
+		schemaIsCreatedByManyAtOnce, printedSchemaIsEnough, keepsTheRulesOfTransactions, callsChooseTheirIsolation,
 		transactionsCommitAllOrNothing, heldKeysAreInProgress, transactionsShareASmallPool, endingTheTransactionIsAnError,
 		transactionsQueuePastTheStoreTimeout, nestedTransactionWithNoSeatFailsAtOnce,
 	}
@@ -46,6 +47,21 @@ func keepsTheContract(t *testing.T, d database) {
 	storetest.Run(t, func(*testing.T) onceward.Store { return r.Store })
 }
 
+func keepsTheRulesOfTransactions(t *testing.T, d database) {
+	r, marks := d.replica(t, newTable()), newTable()
+	run(t, r.db, "CREATE TABLE "+marks+" (mark VARCHAR(32))")
+	storetest.RunTx(t, r.Store, storetest.Work{
+		Write: func(ctx context.Context, mark string) error {
+			_, err := sqlstore.TxFrom(ctx).ExecContext(ctx, "INSERT INTO "+marks+" VALUES ('"+mark+"')")
+			return err
+		},
+		Written: func(ctx context.Context, mark string) (found bool, err error) {
+			err = r.db.QueryRowContext(ctx, "SELECT count(*) > 0 FROM "+marks+" WHERE mark = '"+mark+"'").Scan(&found)
+			return found, err
+		},
+	})
+}
+
 func TestSQLite(t *testing.T) {
 	t.Parallel()
 	runChecks(t, sqlite(t), append(everywhere, writersQueueBehindATransaction)...)
@@ -60,11 +76,11 @@ func TestPostgreSQL(t *testing.T) {
 		sweepPassesDeletedRowsOnce, narrowIndexIsPointedOut)
 	t.Run("serializable", func(t *testing.T) {
 		runChecks(t, d.with("default_transaction_isolation=serializable&timezone=Asia/Tokyo"),
-			schemaIsCreatedByManyAtOnce, keepsTheContract, replicasAgreeOnOneWinner, transactionsShareASmallPool)
+			schemaIsCreatedByManyAtOnce, keepsTheContract, keepsTheRulesOfTransactions, replicasAgreeOnOneWinner, transactionsShareASmallPool)
 	})
 	t.Run("behind PgBouncer", func(t *testing.T) {
 		runChecks(t, behindPgBouncer(t, d), schemaIsCreatedByManyAtOnce, keepsTheContract, heldKeysAreInProgress, transactionsShareASmallPool,
-			endingTheTransactionIsAnError)
+			endingTheTransactionIsAnError, keepsTheRulesOfTransactions, callsChooseTheirIsolation)
 	})
 }
 
@@ -93,24 +109,7 @@ func checkInnoDB(t *testing.T, d database, isolation string) {
 	})
 }
 
-// behindPgBouncer has fewer server connections than clients, and takes them in turn.
 func behindPgBouncer(t *testing.T, d database) database {
-	bouncer := testserver.Start(t, testserver.Spec{
-		Program: "pgbouncer", Package: "pgbouncer", Ready: "process up", Unprivileged: true,
-		Args: func(s *testserver.Server) []string {
-			return []string{s.WriteFile("pgbouncer.ini", fmt.Sprintf(`[databases]
-postgres = host=127.0.0.1 port=%s user=postgres
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = %s
-unix_socket_dir =
-auth_type = any
-pool_mode = transaction
-default_pool_size = 4
-server_round_robin = 1
-`, d.server.Port, s.Port))}
-		},
-	})
-	d.dsn = strings.Replace(d.dsn, d.server.Addr, bouncer.Addr, 1)
-	return d.with("default_query_exec_mode=exec")
+	d.dsn = testserver.PgBouncer(t, d.server).URL
+	return d
 }

@@ -1,20 +1,22 @@
-package sqlstore
+package txqueue
 
 import (
 	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/onceward/onceward/internal/txqueue"
 )
+
+type holder Seat
+
+func (h holder) Seat() Seat { return Seat(h) }
 
 func TestNestedCallDoesNotWaitForEverForTheSpareSeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := seats{common: make(semaphore, 1), spare: make(semaphore, 1)}
+		s := NewSeats(3)
 		s.common <- struct{}{}
 		s.spare <- struct{}{} // its holder waits for a row that the caller has locked
-		if _, err := s.take(txqueue.Caller{Context: t.Context(), Timeout: time.Second}, []semaphore{s.common}); !errors.Is(err, errNoSeat) {
+		if _, err := s.Take(Caller{Context: t.Context(), Timeout: time.Second, Outer: []any{holder(s.common)}}); !errors.Is(err, ErrNoSeat) {
 			t.Errorf("got %v", err)
 		}
 	})
