@@ -64,6 +64,7 @@ require (
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/onceward/onceward/contrib/onceamqp v0.0.0
+	github.com/onceward/onceward/contrib/oncegorm v0.0.0
 	github.com/onceward/onceward/contrib/oncekafka v0.0.0
 	github.com/onceward/onceward/contrib/oncenats v0.0.0
 	github.com/onceward/onceward/contrib/onceotel v0.0.0
@@ -77,6 +78,7 @@ require (
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
+	gorm.io/driver/mysql v1.6.0
 	modernc.org/libc v1.80.1 // indirect
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
@@ -93,3 +95,5 @@ replace github.com/onceward/onceward/contrib/oncekafka => ../contrib/oncekafka
 replace github.com/onceward/onceward/contrib/onceotel => ../contrib/onceotel
 
 replace github.com/onceward/onceward/contrib/onceprom => ../contrib/onceprom
+
+replace github.com/onceward/onceward/contrib/oncegorm => ../contrib/oncegorm

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 	"strings"
@@ -189,4 +190,16 @@ func (tx *memTx) Rollback() error {
 	}
 	tx.ended = true
 	return nil
+}
+
+func TestStoreThatIgnoresTheIsolationLevelIsRefused(t *testing.T) {
+	s := &txStore{Store: memstore.New(), held: map[string]bool{}}
+	g, err := onceward.New(s, onceward.Logger(nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = g.Begin(t.Context(), "op", "k", onceward.Isolation(sql.LevelSerializable))
+	if err == nil || !strings.Contains(err.Error(), "isolation") || len(s.held) != 0 {
+		t.Errorf("got %v, with %d keys held", err, len(s.held))
+	}
 }

@@ -23,6 +23,7 @@ import (
 
 	_ "github.com/colinmarc/hdfs/v2"
 	_ "github.com/hashicorp/go-retryablehttp"
+	_ "github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,6 +39,7 @@ import (
 	_ "github.com/onceward/onceward/config"
 	"github.com/onceward/onceward/consumer"
 	_ "github.com/onceward/onceward/contrib/onceamqp"
+	_ "github.com/onceward/onceward/contrib/oncegorm"
 	_ "github.com/onceward/onceward/contrib/oncekafka"
 	_ "github.com/onceward/onceward/contrib/oncenats"
 	_ "github.com/onceward/onceward/contrib/onceotel"
@@ -48,6 +50,7 @@ import (
 	_ "github.com/onceward/onceward/oncehttp"
 	"github.com/onceward/onceward/outbox"
 	_ "github.com/onceward/onceward/store/memstore"
+	_ "github.com/onceward/onceward/store/pgxstore"
 	_ "github.com/onceward/onceward/store/redisstore"
 	_ "github.com/onceward/onceward/store/sqlitestore"
 	_ "github.com/onceward/onceward/store/sqlstore"

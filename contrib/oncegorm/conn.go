@@ -1,0 +1,28 @@
+package oncegorm
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"sync"
+)
+
+var errNotYours = errors.New("oncegorm: the work called Commit or Rollback, which are Onceward's to call, so all of it is rolled back")
+
+// callTx is a call's transaction as GORM gets it. GORM finds no way from this type to
+// the pool, as it would from a *sql.Tx.
+type callTx struct{ *sql.Tx }
+
+func (t callTx) Commit() error { return t.Rollback() }
+
+func (t callTx) Rollback() error { return errors.Join(errNotYours, t.Tx.Rollback()) }
+
+// nowhere is a pool that never connects, for the methods of GORM that pass over a session's error.
+var nowhere = sync.OnceValue(func() *sql.DB { return sql.OpenDB(refuser{}) })
+
+type refuser struct{}
+
+func (refuser) Connect(context.Context) (driver.Conn, error) { return nil, errNoTx }
+func (refuser) Open(string) (driver.Conn, error)             { return nil, errNoTx }
+func (refuser) Driver() driver.Driver                        { return refuser{} }
