@@ -14,9 +14,9 @@ var errNotYours = errors.New("oncegorm: the work called Commit or Rollback, whic
 // the pool, as it would from a *sql.Tx.
 type callTx struct{ *sql.Tx }
 
-func (t callTx) Commit() error { return t.Rollback() }
+func (t *callTx) Commit() error { return t.Rollback() }
 
-func (t callTx) Rollback() error { return errors.Join(errNotYours, t.Tx.Rollback()) }
+func (t *callTx) Rollback() error { return errors.Join(errNotYours, t.Tx.Rollback()) }
 
 // nowhere is a pool that never connects, for the methods of GORM that pass over a session's error.
 var nowhere = sync.OnceValue(func() *sql.DB { return sql.OpenDB(refuser{}) })

@@ -48,7 +48,7 @@ func (db *DB) Tx(ctx context.Context) *gorm.DB {
 	session := db.orm.WithContext(ctx) // a copy, of its statement and its settings too
 	var conn gorm.ConnPool
 	if tx := txFrom(ctx); tx != nil {
-		conn = callTx{tx}
+		conn = &callTx{tx}
 	} else {
 		conn = nowhere()
 		_ = session.AddError(errNoTx)
@@ -94,7 +94,10 @@ func refuseOutside(db *gorm.DB) {
 	if prepared, ok := conn.(*gorm.PreparedStmtTX); ok {
 		conn = prepared.Tx
 	}
-	if tx := txFrom(ctx); conn != (callTx{tx}) && conn != tx {
+	if ours, ok := conn.(*callTx); ok {
+		conn = ours.Tx
+	}
+	if conn != txFrom(ctx) {
 		_ = db.AddError(errOutside)
 	}
 }
