@@ -12,9 +12,7 @@ import (
 	"github.com/onceward/onceward/test/harness"
 )
 
-const keptDir = "testdata/format1"
-
-var write = flag.Bool("write", false, "write "+keptDir+" before reading it; it must not exist")
+var write = flag.Bool("write", false, "write a test's folder in testdata before reading it; it must not exist")
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
@@ -36,9 +34,11 @@ var specimens = []specimen{
 	{"deferred-encrypted", encryptingProxy.write, encryptingProxy.read},
 }
 
-func TestFormat1OpensWhole(t *testing.T) {
+func TestFormat1OpensWhole(t *testing.T) { openSpecimens(t, "testdata/format1", specimens) }
+
+func openSpecimens(t *testing.T, keptDir string, specimens []specimen) {
 	if *write {
-		writeSpecimens(t)
+		writeSpecimens(t, keptDir, specimens)
 	}
 	for _, s := range specimens {
 		t.Run(s.name, func(t *testing.T) {
@@ -51,7 +51,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 }
 
 // writeSpecimens keeps all of them or none.
-func writeSpecimens(t *testing.T) {
+func writeSpecimens(t *testing.T, keptDir string, specimens []specimen) {
 	if _, err := os.Stat(keptDir); err == nil {
 		t.Fatalf("%s exists, and is never rewritten: a new format gets a folder of its own", keptDir)
 	}

@@ -133,10 +133,16 @@ func (d database) write(t *testing.T, dir string) {
 }
 
 func (d database) read(t *testing.T, dir string) {
-	dsn, raw := d.connect(t)
+	dsn, _ := d.restore(t, dir)
+	readRecords(t, d.open(t, dsn), dir)
+}
+
+// restore starts a server, and runs the kept statements on it.
+func (d database) restore(t *testing.T, dir string) (dsn string, raw *sql.DB) {
+	dsn, raw = d.connect(t)
 	for statement := range strings.SplitSeq(strings.TrimSuffix(load(t, dir, sqlFile), ";\n"), ";\n") {
 		_, err := raw.ExecContext(t.Context(), statement)
 		check(t, err)
 	}
-	readRecords(t, d.open(t, dsn), dir)
+	return dsn, raw
 }
