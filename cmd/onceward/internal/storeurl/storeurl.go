@@ -3,12 +3,10 @@ package storeurl
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
-	neturl "net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -18,7 +16,6 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/store/memstore"
 	"github.com/onceward/onceward/store/sqlitestore"
-	"github.com/onceward/onceward/store/sqlstore"
 )
 
 // ErrInvalid is matched by the error for a URL that names no usable store.
@@ -88,7 +85,7 @@ func openSQLite(ctx context.Context, path string, create bool, log *slog.Logger)
 		return nil, fmt.Errorf("%w: write sqlite:relative/path or sqlite:/absolute/path, without //", ErrInvalid)
 	}
 	if !create {
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || isOtherDatabase(ctx, path) {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("no store at %q: name the proxy's with --store", path)
 		}
 	}
@@ -97,18 +94,6 @@ func openSQLite(ctx context.Context, path string, create bool, log *slog.Logger)
 		return nil, err
 	}
 	return store, nil
-}
-
-// isOtherDatabase reports whether a SQLite file has tables, and not the store's. If that
-// cannot be told, opening the store says why.
-func isOtherDatabase(ctx context.Context, path string) (other bool) {
-	db, err := sql.Open("sqlite", "file:"+neturl.PathEscape(path)+"?mode=rw")
-	if err != nil {
-		return false
-	}
-	defer func() { _ = db.Close() }() // only read
-	const query = `SELECT count(*) > 0 AND count(CASE WHEN name = ? THEN 1 END) = 0 FROM sqlite_schema`
-	return db.QueryRowContext(ctx, query, sqlstore.DefaultTable).Scan(&other) == nil && other
 }
 
 // memory gives the in-process store the Close that it has no need of.
