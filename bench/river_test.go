@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -23,11 +24,39 @@ type job struct {
 
 func (job) Kind() string { return "event" }
 
+var jobPayload = strings.Repeat("x", eventSize)
+
 // BenchmarkRiver takes events from post to done, beside a job queue on PostgreSQL. For both, that
 // ends when the function has run, and recording it may follow.
 func BenchmarkRiver(b *testing.B) {
-	const goroutines = 64
-	pool, err := pgxpool.New(b.Context(), testserver.Postgres(b, "fsync=on").URL+"&pool_max_conns=70")
+	versus.Run(b, 64, journalSide(b), riverSide(b, testserver.Postgres(b, "fsync=on").URL, false))
+}
+
+// awaited are the jobs whose posters wait for them to run.
+type awaited struct{ jobs sync.Map }
+
+// side posts a job, and waits until it has run.
+func (a *awaited) side(post func(context.Context, job) error) versus.Side {
+	return func(ctx context.Context, n uint64) error {
+		done := make(chan struct{})
+		a.jobs.Store(n, done)
+		if err := post(ctx, job{n, jobPayload}); err != nil {
+			return err
+		}
+		<-done
+		return nil
+	}
+}
+
+func (a *awaited) run(_ context.Context, j job) error {
+	if done, ok := a.jobs.LoadAndDelete(j.N); ok {
+		close(done.(chan struct{}))
+	}
+	return nil
+}
+
+func riverSide(b *testing.B, url string, ownTx bool) versus.Side {
+	pool, err := pgxpool.New(b.Context(), url+"&pool_max_conns=70")
 	check(b, err)
 	b.Cleanup(pool.Close)
 	quiet := slog.New(slog.DiscardHandler)
@@ -36,13 +65,9 @@ func BenchmarkRiver(b *testing.B) {
 	_, err = migrator.Migrate(b.Context(), rivermigrate.DirectionUp, nil)
 	check(b, err)
 
-	var waiting sync.Map
+	var waiting awaited
 	workers := river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, j *river.Job[job]) error {
-		done, _ := waiting.LoadAndDelete(j.Args.N)
-		close(done.(chan struct{}))
-		return nil
-	}))
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, j *river.Job[job]) error { return waiting.run(ctx, j.Args) }))
 	// At its default pace it looks for jobs ten times a second, and that wait would be all that is measured.
 	client, err := river.NewClient(riverpgxv5.New(pool), &river.Config{
 		Workers: workers, Logger: quiet, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1000}},
@@ -52,14 +77,14 @@ func BenchmarkRiver(b *testing.B) {
 	check(b, client.Start(context.Background()))
 	b.Cleanup(func() { check(b, client.Stop(context.Background())) })
 
-	payload := strings.Repeat("x", eventSize)
-	versus.Run(b, goroutines, journalSide(b), func(ctx context.Context, n uint64) error {
-		done := make(chan struct{})
-		waiting.Store(n, done)
-		if _, err := client.Insert(ctx, job{n, payload}, nil); err != nil {
+	return waiting.side(func(ctx context.Context, j job) error {
+		if !ownTx {
+			_, err := client.Insert(ctx, j, nil)
 			return err
 		}
-		<-done
-		return nil
+		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+			_, err := client.InsertTx(ctx, tx, j, nil)
+			return err
+		})
 	})
 }

@@ -24,7 +24,7 @@ func chart(r results) string {
 		line(`<text x="%.0f" y="%d" text-anchor="middle" fill="#5a6475">%g×</text>`, x(tick), top-10, tick)
 	}
 	for i, c := range comparisons {
-		y, ratio := top+row*i, r.median(c.benchmark, c.prefix+"ratio")
+		y, ratio := top+row*i, r.ratio(c)
 		colour := "#2458d6"
 		if ratio < 1 {
 			colour = "#e9961d"

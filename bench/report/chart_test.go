@@ -11,7 +11,9 @@ func TestTheChartPlacesEveryLabelInsideThePicture(t *testing.T) {
 	r := results{values: map[[2]string][]float64{}}
 	for i, c := range comparisons {
 		ratio := []float64{0.01, 0.5, 1, 3, 500}[i%5]
-		r.values[[2]string{c.benchmark, c.prefix + "ratio"}] = []float64{ratio, ratio, ratio}
+		for _, unit := range []string{"ratio", "ours/s", "peer/s"} {
+			r.values[[2]string{c.benchmark, c.prefix + unit}] = []float64{ratio, ratio, ratio}
+		}
 	}
 	var svg struct {
 		ViewBox string `xml:"viewBox,attr"`

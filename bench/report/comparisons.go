@@ -8,6 +8,12 @@ type comparison struct {
 }
 
 var comparisons = []comparison{
+	{"Outbox/post", "", "outbox, 64 goroutines", "River", 5},
+	{"Outbox/own-tx", "", "outbox, a transaction for each post", "River, the same", 1.7},
+	{"Outbox/ordered", "", "outbox, in order by 1,000 keys", "River, in no order", 0},
+	{"OutboxBacklog/SQLite/goroutines=64", "", "a million stuck events in SQLite", "none", 0.8},
+	{"OutboxBacklog/PostgreSQL/goroutines=64", "", "a million stuck events in PostgreSQL", "none", 0.8},
+	{"OutboxBacklog/MariaDB/goroutines=64", "", "a million stuck events in MariaDB", "none", 0.8},
 	{"River", "", "Journal, 64 goroutines", "River on PostgreSQL", 50},
 	{"Journal/goroutines=64", "", "Journal, 64 goroutines", "Pebble", 1.5},
 	{"Journal/goroutines=1", "", "Journal, 1 goroutine", "Pebble", 0.9},
@@ -36,4 +42,22 @@ var comparisons = []comparison{
 	{"Scale/PostgreSQL/goroutines=64", "", "2 million keys in PostgreSQL", "200,000", 0.8},
 	{"Scale/MariaDB/goroutines=64", "", "2 million keys in MariaDB", "200,000", 0.8},
 	{"Scale/MariaDB-1GiB/goroutines=64", "", "2 million keys in MariaDB, 1 GiB of cache", "200,000", 0.8},
+}
+
+// A figure is one row of the second table. Its format takes the medians of its units.
+type figure struct {
+	benchmark, what, format string
+	units                   []string
+}
+
+var figures = []figure{
+	{"WrapHeap", "a million keys of `Wrap` on `memstore`", "%.0f bytes of heap each; the map of values takes %.0f", []string{"B/key", "map-B/key"}},
+	{"Backlog/events=100000", "reopening and draining 100,000 pending 1 KiB events", "%.0f MB at the peak, and %.1f µs an event", []string{"peak-MB", "µs/event"}},
+	{"Backlog/events=1000000", "reopening and draining 1,000,000 pending 1 KiB events", "%.0f MB at the peak, and %.1f µs an event", []string{"peak-MB", "µs/event"}},
+	{"OutboxBacklog/PostgreSQL/goroutines=64", "an outbox with a million stuck events, and an empty one", "%.1f MB of heap in all", []string{"heap-MB"}},
+	{
+		"OutboxIdle", "an idle outbox, from commit to start", "%.1f ms after `Post`, %.1f ms after `PostTx`, and %.0f ms after a post by a replica that is paused",
+		[]string{"post-ms", "own-tx-ms", "elsewhere-ms"},
+	},
+	{"OutboxIdle", "an idle outbox's load on the database", "%.0f queries a second for each replica", []string{"queries/s"}},
 }

@@ -1,9 +1,13 @@
 // Report runs every comparison, and writes the table and the chart of
 // docs/performance.md. Run it from bench/, on a quiet machine: go run ./report
+//
+// Given a pattern of benchmarks, it runs only those, and keeps the other rows.
 package main
 
 import (
 	"bytes"
+	"cmp"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -23,8 +27,9 @@ const (
 )
 
 func main() {
+	flag.Parse()
 	var output bytes.Buffer
-	cmd := exec.Command("go", "test", "-run=^$", "-bench=.", "-benchtime=4x", fmt.Sprint("-count=", repeats), "-timeout=1h", ".")
+	cmd := exec.Command("go", "test", "-run=^$", "-bench="+cmp.Or(flag.Arg(0), "."), "-benchtime=4x", fmt.Sprint("-count=", repeats), "-timeout=1h", ".")
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &output), os.Stderr
 	if err := cmd.Run(); err != nil {
 		log.Fatal(err)
@@ -38,6 +43,8 @@ func main() {
 type results struct {
 	cpu    string
 	values map[[2]string][]float64
+	// kept is the table as it stands, which has the rows of the benchmarks that were not run.
+	kept string
 }
 
 var resultLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)$`)
@@ -81,11 +88,24 @@ func round(value float64) string {
 	return text
 }
 
-func table(r results) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "Measured on %d cores of %s, %s/%s, %s.\n\n", runtime.NumCPU(), r.cpu, runtime.GOOS, runtime.GOARCH, runtime.Version())
-	b.WriteString("| what | beside | ours, /s | peer, /s | ratio | range | aim |\n| --- | --- | --: | --: | --: | --: | --- |\n")
-	for _, c := range comparisons {
+// row returns the row that starts with these cells: made by rest if its benchmark ran, and otherwise the kept one.
+func (r results) row(benchmark, start string, rest func() string) string {
+	for key := range r.values {
+		if key[0] == benchmark {
+			return "| " + start + " | " + rest() + " |\n"
+		}
+	}
+	for line := range strings.Lines(r.kept) {
+		if strings.HasPrefix(line, "| "+start+" | ") {
+			return line
+		}
+	}
+	log.Fatalf("the benchmark %s did not run, and has no row to keep", benchmark)
+	return ""
+}
+
+func (r results) compare(c comparison) string {
+	return r.row(c.benchmark, c.what+" | "+c.peer, func() string {
 		low, ratio, high := r.spread(c.benchmark, c.prefix+"ratio")
 		aim := ""
 		if c.aim > 0 {
@@ -93,16 +113,38 @@ func table(r results) string {
 				aim += ", missed"
 			}
 		}
-		fmt.Fprintf(&b, "| %s | %s | %s | %s | **%s** | %s to %s | %s |\n", c.what, c.peer,
-			round(r.median(c.benchmark, c.prefix+"ours/s")), round(r.median(c.benchmark, c.prefix+"peer/s")), round(ratio), round(low), round(high), aim)
+		// The rates are those of the run with the median ratio, so that they agree with it.
+		run := slices.Index(r.values[[2]string{c.benchmark, c.prefix + "ratio"}], ratio)
+		rate := func(unit string) string { return round(r.values[[2]string{c.benchmark, c.prefix + unit}][run]) }
+		return fmt.Sprintf("%s | %s | **%s** | %s to %s | %s", rate("ours/s"), rate("peer/s"), round(ratio), round(low), round(high), aim)
+	})
+}
+
+// ratio returns the one that the table shows.
+func (r results) ratio(c comparison) float64 {
+	ratio, err := strconv.ParseFloat(strings.Split(r.compare(c), "**")[1], 64)
+	if err != nil {
+		log.Fatal(err)
 	}
-	b.WriteString("\n| memory | |\n| --- | --- |\n")
-	fmt.Fprintf(&b, "| a million keys of `Wrap` on `memstore` | %.0f bytes of heap each; the map of values takes %.0f |\n",
-		r.median("WrapHeap", "B/key"), r.median("WrapHeap", "map-B/key"))
-	for _, events := range []float64{100_000, 1_000_000} {
-		name := fmt.Sprintf("Backlog/events=%.0f", events)
-		fmt.Fprintf(&b, "| reopening and draining %s pending 1 KiB events | %.0f MB at the peak, and %s µs an event |\n",
-			round(events), r.median(name, "peak-MB"), round(r.median(name, "µs/event")))
+	return ratio
+}
+
+func table(r results) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Measured on %d cores of %s, %s/%s, %s.\n\n", runtime.NumCPU(), r.cpu, runtime.GOOS, runtime.GOARCH, runtime.Version())
+	b.WriteString("| what | beside | ours, /s | peer, /s | ratio | range | aim |\n| --- | --- | --: | --: | --: | --: | --- |\n")
+	for _, c := range comparisons {
+		b.WriteString(r.compare(c))
+	}
+	b.WriteString("\n| memory and delay | |\n| --- | --- |\n")
+	for _, f := range figures {
+		b.WriteString(r.row(f.benchmark, f.what, func() string {
+			var values []any
+			for _, unit := range f.units {
+				values = append(values, r.median(f.benchmark, unit))
+			}
+			return fmt.Sprintf(f.format, values...)
+		}))
 	}
 	return b.String()
 }
@@ -114,7 +156,8 @@ func write(r results) error {
 		return err
 	}
 	before, rest, _ := strings.Cut(string(old), opening)
-	_, after, found := strings.Cut(rest, closing)
+	kept, after, found := strings.Cut(rest, closing)
+	r.kept = kept
 	if !found {
 		return fmt.Errorf("%s has lost the comments that mark its table", page)
 	}
