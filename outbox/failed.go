@@ -2,11 +2,14 @@ package outbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/onceward/onceward/internal/eventtable"
 )
+
+var errSettledMeanwhile = errors.New("someone else retried or discarded one of them at the same moment")
 
 // Retry makes the failed events with these ids pending, with no attempts counted.
 // If an id names none, it returns [ErrNotFailed] and changes nothing.
@@ -20,7 +23,7 @@ func (o *Outbox[E]) Discard(ctx context.Context, ids ...string) error {
 	return o.settleFailed(ctx, "discard", ids, o.table.Discard)
 }
 
-func (o *Outbox[E]) settleFailed(ctx context.Context, verb string, ids []string, settle func(context.Context, []eventtable.Row) error) error {
+func (o *Outbox[E]) settleFailed(ctx context.Context, verb string, ids []string, settle func(context.Context, []eventtable.Row) (int64, error)) error {
 	if o.closed.Load() {
 		return ErrClosed
 	}
@@ -37,7 +40,14 @@ func (o *Outbox[E]) settleFailed(ctx context.Context, verb string, ids []string,
 	}
 	defer o.courier.pace.lookSoon()
 	for rows := range slices.Chunk(failed, mostClaimed) {
-		if err := o.do(ctx, func(ctx context.Context) error { return settle(ctx, rows) }); err != nil {
+		err := o.do(ctx, func(ctx context.Context) error {
+			n, err := settle(ctx, rows)
+			if err == nil && n < int64(len(rows)) {
+				return errSettledMeanwhile
+			}
+			return err
+		})
+		if err != nil {
 			return fmt.Errorf("outbox: %s, which may have reached some of the events: %w", verb, err)
 		}
 	}

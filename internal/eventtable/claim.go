@@ -183,14 +183,16 @@ func (t *Table) Finish(ctx context.Context, claims []Claim) error {
 		}
 	}
 	_, condition := t.owned(claims)
-	return t.drop(ctx, plain, ordered, condition)
+	_, err := t.drop(ctx, plain, ordered, condition)
+	return err
 }
 
-// drop deletes events. One that is its lane's head leaves a marker.
-func (t *Table) drop(ctx context.Context, plain, ordered []int64, condition string) error {
-	if _, err := t.update(ctx, ordered, t.toMarker(), condition); err != nil {
-		return err
+// drop deletes events, and counts them. One that is its lane's head leaves a marker.
+func (t *Table) drop(ctx context.Context, plain, ordered []int64, condition string) (int64, error) {
+	marked, err := t.update(ctx, ordered, t.toMarker(), condition)
+	if err != nil {
+		return 0, err
 	}
-	_, err := t.remove(ctx, plain, condition)
-	return err
+	removed, err := t.remove(ctx, plain, condition)
+	return marked + removed, err
 }

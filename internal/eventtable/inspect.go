@@ -95,16 +95,15 @@ func (t *Table) Count(ctx context.Context) (Counts, error) {
 	return found[0], nil
 }
 
-// Retry makes failed rows due, with no attempts counted.
-func (t *Table) Retry(ctx context.Context, rows []Row) error {
+// Retry makes failed rows due, with no attempts counted. It counts those that were still failed.
+func (t *Table) Retry(ctx context.Context, rows []Row) (int64, error) {
 	plain, ordered := split(rows)
 	set := fmt.Sprintf(`state = %d, due = $now, attempts = 0, reason = NULL`, Ready)
-	_, err := t.update(ctx, append(plain, ordered...), set, fmt.Sprintf(`state = %d`, Failed))
-	return err
+	return t.update(ctx, append(plain, ordered...), set, fmt.Sprintf(`state = %d`, Failed))
 }
 
-// Discard deletes failed rows.
-func (t *Table) Discard(ctx context.Context, rows []Row) error {
+// Discard deletes failed rows, and counts those that were still failed.
+func (t *Table) Discard(ctx context.Context, rows []Row) (int64, error) {
 	plain, ordered := split(rows)
 	return t.drop(ctx, plain, ordered, fmt.Sprintf(`state = %d`, Failed))
 }

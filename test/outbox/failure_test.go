@@ -144,3 +144,21 @@ func everyEventIsListed(s scene) {
 		s.Errorf("after the discard: %q", got)
 	}
 }
+
+func oneOfARetryAndADiscardWins(s scene) {
+	r := s.replica()
+	box := s.open(r, nil, outbox.Paused())
+	ids := numbered("e", 30)
+	for _, id := range ids {
+		s.post(box, id, outbox.ID(id))
+	}
+	s.sql(r, "UPDATE $outbox SET state = 2")
+	for _, id := range ids {
+		retried := make(chan error)
+		go func() { retried <- box.Retry(s.Context(), id) }()
+		discardErr, retryErr := box.Discard(s.Context(), id), <-retried
+		if gone := s.find(box, id).ID == ""; gone != (discardErr == nil) || gone == (retryErr == nil) {
+			s.Fatalf("gone: %v, after Discard returned %v and Retry %v", gone, discardErr, retryErr)
+		}
+	}
+}

@@ -17,7 +17,7 @@ func TestOutbox(t *testing.T) {
 					bytesComeBackWhole, outboxesKeepToTheirOwnEvents, eventsAreEncrypted, aNewerSchemaIsRefused,
 					aKeyRunsInOrderOnTwoReplicas, aFailedEventHoldsUpOnlyItsKey, aWaitingEventHoldsUpOnlyItsKey,
 					failuresAreRetriedThenKept, theFailureHandlerFinishesAnEvent, anUndecodableEventIsSetAside, attemptsSlowWhileTheTargetIsDown,
-					aLeaseIsRenewed, closeHandsEventsOn, shutdownLetsAttemptsFinish, everyEventIsListed)
+					aLeaseIsRenewed, closeHandsEventsOn, shutdownLetsAttemptsFinish, everyEventIsListed, oneOfARetryAndADiscardWins)
 				if d.Server != nil { // SQLite has one writer at a time
 					play(t, d, anOpenTransactionStallsNothing, postersDoNotDeadlock, aLateCommitKeepsItsKeyInSingleFile)
 				}
