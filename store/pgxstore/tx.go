@@ -18,7 +18,7 @@ import (
 
 const (
 	savepoint = "SAVEPOINT onceward_claim"
-	// rollbackWait bounds Rollback, which has no context.
+	// rollbackWait bounds Rollback, which has no context, and the end of a savepoint.
 	rollbackWait = 5 * time.Second
 )
 

@@ -48,6 +48,9 @@ func (w *workTx) end(ctx context.Context, how func(context.Context) error) error
 	if !w.nested {
 		return w.session.doom()
 	}
+	// With a context that has ended, pgx would report a failure and leave the savepoint's writes to commit.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackWait)
+	defer cancel()
 	_, err := use(w.session, func() (any, error) { return nil, how(ctx) })
 	return err
 }

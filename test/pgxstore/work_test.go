@@ -71,6 +71,25 @@ func (s *shop) takeSteps(ctx context.Context, tx pgx.Tx, steps string) error {
 	return nil
 }
 
+// A part that has a deadline of its own runs out of time between two statements, and the work goes on.
+func savepointsEndAfterTheirContext(t *testing.T, s *shop) {
+	for name, result := range map[string]error{"given up": context.Canceled, "finished": nil} {
+		var orders int
+		must(t, s.do(t.Context(), name, func(ctx context.Context, tx pgx.Tx) error {
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			if pgx.BeginFunc(ctx, tx, func(part pgx.Tx) error {
+				defer cancel()
+				return errors.Join(s.order(name)(ctx, part), result)
+			}) == nil {
+				orders = 1
+			}
+			return nil
+		}))
+		s.wantOrders(t, name, orders)
+	}
+}
+
 // statements each insert one order with this name.
 func (s *shop) statements(ctx context.Context, tx pgx.Tx, name string) []func() error {
 	insert := "INSERT INTO " + s.orders + " VALUES ($1) RETURNING name"

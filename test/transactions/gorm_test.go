@@ -72,6 +72,17 @@ func checkGORM(t *testing.T, g *onceward.Guard, dialector gorm.Dialector, config
 			_ = db.Tx(ctx).Transaction(func(tx *gorm.DB) error { return errors.Join(create(tx), errNo) })
 			return db.Tx(ctx).Transaction(create)
 		},
+		"savepoints whose context has ended": func(ctx context.Context) error {
+			part, cancel := context.WithCancel(ctx)
+			defer cancel()
+			for range 2 { // it ends in the first, and before the second
+				_ = db.Tx(part).Transaction(func(tx *gorm.DB) error {
+					defer cancel()
+					return errors.Join(create(tx), errNo)
+				})
+			}
+			return create(db.Tx(ctx))
+		},
 	} {
 		if err := call(name, work, errNo, onceward.InTx()); err == nil || err.Error() != errNo.Error() {
 			t.Errorf("%s: got %v", name, err)
