@@ -28,6 +28,7 @@ type courier struct {
 	handlers
 	pace     *pace
 	leases   *leases
+	direct   direct
 	unsorted chan struct{} // has an item if rows may need sorting
 	workers  chan struct{} // has an item for each attempt under way
 	finishes *batch.Batcher[eventtable.Claim]
@@ -61,6 +62,7 @@ func newCourier(ctx context.Context, s *storage, conf *config, h handlers) *cour
 
 func (c *courier) start() {
 	c.leases.start(c.lasting)
+	c.direct.setOpen(true)
 	c.seeking.Go(c.fetchUntilStopped)
 	c.seeking.Go(c.sortUntilStopped)
 }
@@ -69,7 +71,9 @@ func (c *courier) start() {
 func (c *courier) stop() (cutShort bool) {
 	c.stopped.Do(func() {
 		c.stopTaking()
+		c.direct.setOpen(false)
 		c.seeking.Wait()
+		c.release(c.direct.take()...)
 		c.attempts.Wait()
 		c.leases.stop()
 		c.finishes.Close()

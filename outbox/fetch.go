@@ -17,7 +17,8 @@ const (
 func (c *courier) fetchUntilStopped() {
 	fetching := trouble{storage: c.storage, what: "fetch events"}
 	for c.awaitRoom() {
-		switch poll, search, wait := c.pace.next(cap(c.workers) - len(c.workers)); {
+		c.handOut(c.direct.take())
+		switch poll, search, wait := c.pace.next(max(cap(c.workers)-len(c.workers), 1)); {
 		case poll:
 			fetching.note(c.taking, c.poll())
 		case search.Limit > 0:
@@ -46,8 +47,12 @@ func (c *courier) awaitRoom() bool {
 	for c.leases.count() > cap(c.workers)+mostUnrecorded && c.taking.Err() == nil {
 		c.sleep(firstPoll, nil)
 	}
-	if !c.takeWorker(nil) {
-		return false
+	for !c.takeWorker(time.After(longestWait)) {
+		if c.taking.Err() != nil {
+			return false
+		}
+		c.pace.overrun()
+		c.release(c.direct.take()...)
 	}
 	<-c.workers
 	return true
@@ -85,8 +90,12 @@ func (c *courier) claim(s eventtable.Search) ([]*claim, error) {
 	ctx, cancel := c.limit(c.lasting)
 	defer cancel()
 	found, err := c.table.Due(ctx, s)
-	if err != nil || len(found) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	if len(found) == 0 {
+		c.pace.searched(s, nil, 0)
+		return nil, nil
 	}
 	sent := time.Now()
 	won, err := c.table.Claim(ctx, found, c.settings.Lease)
@@ -101,6 +110,9 @@ func (c *courier) claim(s eventtable.Search) ([]*claim, error) {
 
 // handOut starts an attempt for each claim, or gives it back.
 func (c *courier) handOut(claims []*claim) {
+	if len(claims) == 0 {
+		return
+	}
 	var suspects, unwanted []*claim
 	overdue := time.NewTimer(longestWait)
 	defer overdue.Stop()

@@ -45,6 +45,7 @@ type queue struct {
 	target    backoff.Health
 	nextProbe time.Time
 	newest    bool // whether the last probe took the newest event
+	backlog   bool // whether the last search left events
 }
 
 func newPace(c *config) *pace {
@@ -111,17 +112,31 @@ func (p *pace) next(freeWorkers int) (poll bool, s eventtable.Search, wait time.
 func (p *pace) search(state eventtable.State, freeWorkers int) eventtable.Search {
 	q := &p.queues[state]
 	p.last, q.due = state, time.Time{}
-	s := eventtable.Search{State: state, Since: q.since, Limit: freeWorkers}
-	switch {
-	case q.target.Down():
+	s := eventtable.Search{State: state, Since: q.since, Limit: p.wanted(freeWorkers)}
+	if q.target.Down() {
 		// Every other probe takes the newest event, in case it is the old ones that are at fault.
 		q.nextProbe, q.newest = time.Now().Add(q.target.Pause(p.backoff)), !q.newest
 		s.Limit, s.Newest = 1, q.newest
-	case p.typical > 0:
-		s.Limit += int(min(time.Duration(p.workers)*claimAhead/p.typical, mostClaimed))
 	}
-	s.Limit = min(s.Limit, mostClaimed)
 	return s
+}
+
+// wanted returns how many events the workers will likely start soon.
+func (p *pace) wanted(freeWorkers int) int {
+	if p.typical > 0 {
+		freeWorkers += int(min(time.Duration(p.workers)*claimAhead/p.typical, mostClaimed))
+	}
+	return min(freeWorkers, mostClaimed)
+}
+
+// room returns how many new events may go straight to the workers: none, if older ones wait.
+func (p *pace) room(freeWorkers int) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if q := &p.queues[eventtable.Ready]; q.backlog || q.target.Down() {
+		return 0
+	}
+	return p.wanted(freeWorkers)
 }
 
 // polled takes what a poll saw. Polls get at most a tenth of the time.
@@ -143,14 +158,15 @@ func (p *pace) polled(o eventtable.Outlook, took time.Duration) {
 
 // searched takes what a search found, and how many of those events this replica then won.
 func (p *pace) searched(s eventtable.Search, found []eventtable.Claim, won int) {
-	if len(found) == 0 {
-		return
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	q := &p.queues[s.State]
+	q.backlog = len(found) == s.Limit
+	if len(found) == 0 {
+		return
+	}
 	p.lastFound, p.interval = time.Now(), min(p.interval, busyPoll)
-	if len(found) == s.Limit || won < len(found) {
+	if q.backlog || won < len(found) {
 		q.expect(p.lastFound)
 	} else {
 		p.hasten(busyPoll)
@@ -183,6 +199,7 @@ func (p *pace) down(state eventtable.State) bool {
 func (p *pace) succeeded(took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.lastFound = time.Now()
 	if p.typical == 0 {
 		p.typical = took
 	}

@@ -73,6 +73,9 @@ func (o *Outbox[E]) post(ctx context.Context, tx database.Tx, event E, opts []Po
 		o.courier.pace.lookSoon() // nothing tells of the commit
 	case call != nil && call.Tx() != nil:
 		err = o.insertInCall(ctx, call, e)
+	case e.OrderKey == "" && e.Delay <= 0 && len(e.Data) <= largestShared && o.courier.reserve():
+		err = o.do(ctx, func(ctx context.Context) error { return o.insert(ctx, e.Claimed(o.settings.Lease)) })
+		o.courier.unreserve()
 	default:
 		err = o.do(ctx, func(ctx context.Context) error { return o.insert(ctx, e) })
 		o.courier.expect(e)
@@ -156,7 +159,7 @@ func (o *Outbox[E]) insert(ctx context.Context, e eventtable.Event) error {
 		}
 	}
 	for {
-		_, err := o.table.Insert(ctx, e)
+		err := o.commit(ctx, e)
 		if !errors.Is(err, database.ErrLocked) || ctx.Err() != nil { // locked, while a transaction that posted this id is open
 			return err
 		}
@@ -164,12 +167,21 @@ func (o *Outbox[E]) insert(ctx context.Context, e eventtable.Event) error {
 }
 
 // insertTogether sends each event on alone after a refusal, so that one that cannot go in fails no other.
-func (s *storage) insertTogether(ctx context.Context, events []eventtable.Event, errs []error) {
-	_, err := s.table.Insert(ctx, events...)
+func (o *Outbox[E]) insertTogether(ctx context.Context, events []eventtable.Event, errs []error) {
+	err := o.commit(ctx, events...)
 	if errors.Is(err, database.ErrUnapplied) {
 		err = errGoAlone
 	}
 	for i := range errs {
 		errs[i] = err
 	}
+}
+
+func (o *Outbox[E]) commit(ctx context.Context, events ...eventtable.Event) error {
+	sent := time.Now()
+	inserted, err := o.table.Insert(ctx, events...)
+	if inserted > 0 {
+		o.courier.adopt(events, sent)
+	}
+	return err
 }

@@ -85,7 +85,7 @@ func (t *Table) Due(ctx context.Context, s Search) ([]Claim, error) {
 // Claim takes those of the rows that are still due. With an error it returns them
 // all, since any may have been taken: release them.
 func (t *Table) Claim(ctx context.Context, found []Claim, lease time.Duration) ([]Claim, error) {
-	token := 1 + rand.Int64N(1<<62) // plus seq, it differs for every row, so one list of owners can check many rows
+	token := newToken() // plus seq, it differs for every row, so one list of owners can check many rows
 	claims := slices.Clone(found)
 	for i := range claims {
 		c := &claims[i]
@@ -100,6 +100,8 @@ func (t *Table) Claim(ctx context.Context, found []Claim, lease time.Duration) (
 	}
 	return t.stillOwned(ctx, claims, n)
 }
+
+func newToken() int64 { return 1 + rand.Int64N(1<<62) }
 
 // Renew returns the claims whose leases it has extended. The others have passed to someone else.
 func (t *Table) Renew(ctx context.Context, claims []Claim, lease time.Duration) ([]Claim, error) {

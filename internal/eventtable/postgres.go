@@ -63,11 +63,12 @@ func postgresInsert(rows []newRow, inTx bool) (string, []any) {
 		insert = `INSERT INTO $table ` + newColumns
 		skip   = ` ON CONFLICT (box, id) WHERE id IS NOT NULL DO NOTHING`
 		brief  = ` WHERE (SELECT set_config('lock_timeout', '100ms', true)) IS NOT NULL`
-		one    = `SELECT $1::bytea, $2::bytea, $3::bytea, $4::bytea, $5::int4, $now + $6::int8, $now + $7::int8, $now, $8::int4, $9::bytea`
-		many   = `SELECT $1::bytea, id, nullif(order_key, ''), nullif(lane, ''), CASE WHEN lane = '' THEN 0 ELSE 3 END,
-				CASE WHEN lane = '' THEN $now + delay END, $now + delay, $now, length(data), data
-			FROM unnest($2::text::bytea[], $3::text::bytea[], $4::text::bytea[], $5::text::bytea[], $6::text::int8[])
-				AS given(id, order_key, lane, data, delay)`
+		one    = `SELECT $1::bytea, $2::bytea, $3::bytea, $4::bytea, $5::int4, $now + $6::int8, $now + $7::int8, $now, $8::int4, $9::bytea,
+				$10::int8, $11::int4, $12::int4`
+		many = `SELECT $1::bytea, id, nullif(order_key, ''), nullif(lane, ''), CASE WHEN lane = '' THEN 0 ELSE 3 END,
+				CASE WHEN lane = '' THEN $now + delay END, $now + delay, $now, length(data), data, owner, least(owner, 1), least(owner, 1)
+			FROM unnest($2::text::bytea[], $3::text::bytea[], $4::text::bytea[], $5::text::bytea[], $6::text::int8[], $7::text::int8[])
+				AS given(id, order_key, lane, data, delay, owner)`
 	)
 	switch {
 	case inTx:
@@ -76,16 +77,22 @@ func postgresInsert(rows []newRow, inTx bool) (string, []any) {
 		return insert + one + brief + skip, rows[0].args()
 	}
 	// Arrays go as text, which every driver can send, so that one statement serves any number of rows.
-	var arrays [5][]byte
+	var arrays [6][]byte
 	for _, r := range rows {
 		for i, value := range [...][]byte{r.id, r.orderKey, r.lane, r.data} {
-			arrays[i] = append(hex.AppendEncode(append(arrays[i], `,"\\x`...), value), '"')
+			arrays[i] = appendElement(arrays[i], value)
 		}
 		arrays[4] = strconv.AppendInt(append(arrays[4], ','), r.delay, 10)
+		arrays[5] = strconv.AppendInt(append(arrays[5], ','), r.owner, 10)
 	}
 	args := []any{rows[0].box}
 	for _, array := range arrays {
 		args = append(args, "{"+string(array[1:])+"}")
 	}
 	return insert + many + brief + skip, args
+}
+
+// appendElement adds a comma and a value to the text of a bytea[].
+func appendElement(array, value []byte) []byte {
+	return append(hex.AppendEncode(append(array, `,"\\x`...), value), '"')
 }

@@ -102,6 +102,21 @@ func (q *query) value(v any) string {
 	return fmt.Sprint(v)
 }
 
+// oneOf returns what follows a column's name to say that it has one of the values.
+func (q *query) oneOf(values [][]byte) string {
+	var list []byte
+	if q.dialect.bindsQueries {
+		for _, v := range values {
+			list = appendElement(list, v)
+		}
+		return "= ANY (" + q.value("{"+string(list[1:])+"}") + "::text::bytea[])"
+	}
+	for _, v := range values {
+		list = append(append(list, ','), q.value(v)...)
+	}
+	return "IN (" + string(list[1:]) + ")"
+}
+
 // from names the table under an alias, with the index that must serve.
 func (t *Table) from(alias, index string) string {
 	return "$table " + alias + strings.ReplaceAll(t.dialect.useIndex, "$index", "$table_"+index)

@@ -1,0 +1,88 @@
+package outbox
+
+// An event that this replica has room for is inserted as claimed already. That saves the
+// commit of a claim, and changes nothing else: if the replica dies, the lease lapses.
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/onceward/onceward/internal/eventtable"
+)
+
+// direct has the events on their way from a post straight to the workers.
+type direct struct {
+	mu      sync.Mutex
+	places  int      // events that are being posted, or wait for a worker; under mu
+	waiting []*claim // under mu
+	open    bool     // under mu
+}
+
+// reserve reports whether to insert one more event as claimed. If so, call unreserve after the post.
+func (c *courier) reserve() bool {
+	room := c.pace.room(cap(c.workers) - len(c.workers))
+	d := &c.direct
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.open || d.places >= room {
+		return false
+	}
+	d.places++
+	return true
+}
+
+func (c *courier) unreserve() {
+	d := &c.direct
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.places--
+}
+
+// adopt takes on those of some inserted events that were claimed. If it cannot find
+// their rows, they run after a lease.
+func (c *courier) adopt(events []eventtable.Event, sent time.Time) {
+	var claimed []eventtable.Event
+	for _, e := range events {
+		if e.IsClaimed() {
+			claimed = append(claimed, e)
+		}
+	}
+	if len(claimed) == 0 {
+		return
+	}
+	var rows []eventtable.Claim
+	_ = c.do(c.lasting, func(ctx context.Context) (err error) {
+		rows, err = c.table.ClaimsOf(ctx, claimed)
+		return err
+	})
+	claims := c.leases.add(c.working, rows, eventtable.Ready, sent)
+
+	d := &c.direct
+	d.mu.Lock()
+	open := d.open
+	if open {
+		d.waiting, d.places = append(d.waiting, claims...), d.places+len(claims)
+	}
+	d.mu.Unlock()
+	if open {
+		signal(c.pace.changed)
+	} else {
+		c.release(claims...)
+	}
+}
+
+// take returns the claims that wait.
+func (d *direct) take() []*claim {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	claims := d.waiting
+	d.waiting, d.places = nil, d.places-len(claims)
+	return claims
+}
+
+func (d *direct) setOpen(open bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open = open
+}
