@@ -1,6 +1,11 @@
 package onceward
 
-import "github.com/onceward/onceward/internal/inside"
+import (
+	"context"
+
+	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/unanswered"
+)
 
 func init() {
 	inside.SettingsOf = func(guard any) inside.Settings {
@@ -9,4 +14,17 @@ func init() {
 	}
 	inside.ProviderKeyOf = func(key string) any { return callOption(func(s *settings) { s.stableKey = key }) }
 	inside.Unguarded = func(call any) bool { return call.(*Call).unguarded != nil }
+	inside.UnderTx = func(call any) bool { return len(call.(*Call).outerTxs()) > 0 }
+	inside.WithoutCall = func(ctx context.Context) context.Context { return withoutCall{ctx} }
+}
+
+type withoutCall struct{ context.Context }
+
+func (w withoutCall) Value(key any) any {
+	switch key.(type) {
+	case callKey, replayKey, unanswered.Key:
+		return nil
+	default:
+		return w.Context.Value(key)
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/seal"
 )
 
 // An Attempt tells process, and the failure handler, which event they have.
@@ -26,16 +27,32 @@ type Attempt struct {
 
 type attemptKey struct{}
 
+// A running is the value of attemptKey.
+type running struct {
+	courier *courier
+	claim   *claim
+}
+
 // AttemptFrom returns the attempt that ctx belongs to, or the zero Attempt.
 func AttemptFrom(ctx context.Context) Attempt {
-	a, _ := ctx.Value(attemptKey{}).(Attempt)
-	return a
+	if r, ok := ctx.Value(attemptKey{}).(running); ok {
+		return Attempt{r.claim.ID, r.claim.Attempts}
+	}
+	return Attempt{}
+}
+
+func (c *courier) isAttemptOf(ctx context.Context, id string) bool {
+	r, ok := ctx.Value(attemptKey{}).(running)
+	return ok && r.claim.ID == id && r.courier.name == c.name && r.courier.db.Pool() == c.db.Pool()
 }
 
 // An unreadableError is for an event that cannot be decrypted or decoded.
 type unreadableError struct{ error }
 
 var errExited = errors.New("the attempt ended its goroutine, or returned an error whose methods panic")
+
+// triesToRead gives a replica that has an event's encryption key, or a newer release, time to take it.
+const triesToRead = 12
 
 // overdueAfter is how long past its deadline a function may take to return.
 const overdueAfter = time.Second
@@ -78,7 +95,12 @@ func (c *courier) attempt(cl *claim) {
 func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 	payload, err := c.unpack("data", cl.ID, stored)
 	if err != nil {
-		c.keepFailed(cl, fmt.Errorf("the event cannot be read: %w", err))
+		err = fmt.Errorf("the event cannot be read: %w", err)
+		if cl.Attempts < triesToRead && (errors.Is(err, seal.ErrNoKey) || errors.Is(err, errNewerFormat)) {
+			c.postpone(cl, c.backoff.Delay(cl.Attempts), err)
+		} else {
+			c.keepFailed(cl, err)
+		}
 		return false
 	}
 	began := time.Now()
@@ -117,7 +139,7 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 // call runs process or the failure handler. Nothing can stop one that ignores its
 // context, so it is named in the log.
 func (c *courier) call(cl *claim, fn func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(context.WithValue(cl.ctx, attemptKey{}, Attempt{cl.ID, cl.Attempts}), c.timeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(cl.ctx, attemptKey{}, running{c, cl}), c.timeout)
 	defer cancel()
 	overdue := time.AfterFunc(max(c.timeout, c.timeout+overdueAfter), func() {
 		c.report(slog.LevelWarn, "an attempt ignores its context, and holds up its worker and Close until it returns",
@@ -205,6 +227,7 @@ func (c *courier) record(cl *claim, write func(context.Context) error) {
 			return
 		}
 		if !backoff.Sleep(c.working, troublePause.Delay(failures)) {
+			c.cutShort.Store(true)
 			c.report(slog.LevelWarn, "an outcome could not be recorded, so its event will run again", "id", cl.ID, "error", err)
 			return
 		}

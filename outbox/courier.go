@@ -10,7 +10,9 @@ import (
 
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // handlers are the user's functions, for encoded events.
@@ -47,8 +49,9 @@ type courier struct {
 func newCourier(ctx context.Context, s *storage, conf *config, h handlers) *courier {
 	c := &courier{
 		storage: s, config: conf, handlers: h, pace: newPace(conf), leases: newLeases(s),
-		unsorted: make(chan struct{}, 1), workers: make(chan struct{}, conf.workers), lasting: context.WithoutCancel(ctx),
+		unsorted: make(chan struct{}, 1), workers: make(chan struct{}, conf.workers),
 	}
+	c.lasting = database.WithTx(inside.WithoutCall(context.WithoutCancel(ctx)), nil) // Open may be called inside a transaction
 	c.working, c.cancel = context.WithCancelCause(c.lasting)
 	c.taking, c.stopTaking = context.WithCancel(c.working)
 	c.finishes = batch.New(batch.Limits{Size: 2 * mostClaimed, Concurrent: 1}, func(ctx context.Context, claims []eventtable.Claim, errs []error) {

@@ -17,13 +17,14 @@ const (
 func (c *courier) fetchUntilStopped() {
 	fetching := trouble{storage: c.storage, what: "fetch events"}
 	for c.awaitRoom() {
-		c.handOut(c.direct.take())
+		c.handOut(c.direct.take(), false)
 		switch poll, search, wait := c.pace.next(max(cap(c.workers)-len(c.workers), 1)); {
 		case poll:
 			fetching.note(c.taking, c.poll())
 		case search.Limit > 0:
+			probe := c.pace.down(search.State)
 			claims, err := c.claim(search)
-			c.handOut(claims)
+			c.handOut(claims, probe)
 			fetching.note(c.taking, err)
 		default:
 			c.sleep(wait, c.pace.changed)
@@ -109,18 +110,18 @@ func (c *courier) claim(s eventtable.Search) ([]*claim, error) {
 }
 
 // handOut starts an attempt for each claim, or gives it back.
-func (c *courier) handOut(claims []*claim) {
+func (c *courier) handOut(claims []*claim, probe bool) {
 	if len(claims) == 0 {
 		return
 	}
 	var suspects, unwanted []*claim
 	overdue := time.NewTimer(longestWait)
 	defer overdue.Stop()
-	for i, cl := range claims {
+	for _, cl := range claims {
 		switch {
 		case cl.Strikes >= eventtable.Suspect:
 			suspects = append(suspects, cl)
-		case len(unwanted) > 0, i > 0 && c.pace.down(cl.queue):
+		case len(unwanted) > 0, !probe && c.pace.down(cl.queue):
 			unwanted = append(unwanted, cl)
 		case c.takeWorker(overdue.C):
 			c.attempts.Go(func() { c.attempt(cl) })

@@ -116,9 +116,22 @@ func (p *pace) search(state eventtable.State, freeWorkers int) eventtable.Search
 	if q.target.Down() {
 		// Every other probe takes the newest event, in case it is the old ones that are at fault.
 		q.nextProbe, q.newest = time.Now().Add(q.target.Pause(p.backoff)), !q.newest
-		s.Limit, s.Newest = 1, q.newest
+		s.Limit, s.Newest = min(q.probeSize(state), freeWorkers), q.newest
 	}
 	return s
+}
+
+// probeSize is more than one, or a few events that always fail would keep sound ones waiting
+// for minutes. An event has only one first attempt, so those cannot add up to a storm.
+func (q *queue) probeSize(state eventtable.State) int {
+	switch {
+	case q.target.Hanging():
+		return 1
+	case state == eventtable.Ready:
+		return 16
+	default:
+		return 4
+	}
 }
 
 // wanted returns how many events the workers will likely start soon.

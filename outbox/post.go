@@ -13,6 +13,7 @@ import (
 	"github.com/onceward/onceward/internal/batch"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // A PostOption configures one post.
@@ -25,6 +26,7 @@ type posting struct {
 
 // ID gives the event an id of your own, of 1 to [onceward.MaxKey] bytes, in place of a unique
 // one. While an event with that id is pending or failed, posting it again changes nothing.
+// That includes one that is running, so an id names one event, and is no way to ask for another run.
 func ID(id string) PostOption { return func(p *posting) { p.ID, p.named = id, true } }
 
 // InOrder makes the events of one key, of 1 to [onceward.MaxKey] bytes, run one at a time.
@@ -38,14 +40,20 @@ func After(d time.Duration) PostOption { return func(p *posting) { p.Delay = d }
 // largestShared keeps a batch of posts well under MariaDB's default packet of 16 MiB.
 const largestShared = 32 << 10
 
-var errOtherDatabase = errors.New("the running call's transaction is not on the pool of this outbox's store; " +
-	"open the outbox on that call's Guard, or use PostTx if it is the same database")
+var (
+	errOtherDatabase = errors.New("the running call's transaction is not on the pool of this outbox's store; " +
+		"open the outbox on that call's Guard, or use PostTx if it is the same database")
+	errNested = errors.New("the running call has no transaction, and is nested in one that has; " +
+		"post with the outer call's context, so that the event commits with it")
+	errOwnID = errors.New("that id is the running event's own, so the post would change nothing; give the next event another")
+)
 
 // Post stores an event, and returns its id. If ctx is that of a call under [onceward.InTx],
-// the event is part of that call's transaction. Otherwise it has committed when Post returns.
+// the event is part of that call's transaction. Otherwise it has committed when Post returns,
+// and once it is on its way, Post waits for the answer even if ctx ends.
 //
-// With an error, the event was not accepted, unless the database's answer was lost. Give it an
-// [ID] if you will post it again, so that its target can tell the two for one.
+// With an error, the event was not accepted, unless that matches [onceward.ErrInDoubt]: the
+// database's answer was lost. The id then comes too, so you can post it again with [ID].
 func (o *Outbox[E]) Post(ctx context.Context, event E, opts ...PostOption) (id string, err error) {
 	return o.post(ctx, database.TxFrom(ctx), event, opts)
 }
@@ -68,24 +76,32 @@ func (o *Outbox[E]) post(ctx context.Context, tx database.Tx, event E, opts []Po
 		return "", err
 	}
 	switch call := onceward.CallFrom(ctx); {
+	case o.courier.isAttemptOf(ctx, e.ID):
+		err = errOwnID
 	case tx != nil:
 		_, err = o.table.InsertIn(ctx, tx, e)
 		o.courier.pace.lookSoon() // nothing tells of the commit
 	case call != nil && call.Tx() != nil:
 		err = o.insertInCall(ctx, call, e)
+	case call != nil && inside.UnderTx(call):
+		err = errNested
 	case e.OrderKey == "" && e.Delay <= 0 && len(e.Data) <= largestShared && o.courier.reserve():
-		err = o.do(ctx, func(ctx context.Context) error { return o.insert(ctx, e.Claimed(o.settings.Lease)) })
+		err = o.insert(ctx, e.Claimed(o.settings.Lease))
 		o.courier.unreserve()
 	default:
-		err = o.do(ctx, func(ctx context.Context) error { return o.insert(ctx, e) })
+		err = o.insert(ctx, e)
 		o.courier.expect(e)
 	}
-	if errors.Is(err, batch.ErrClosed) {
+	switch {
+	case err == nil:
+		return e.ID, nil
+	case errors.Is(err, batch.ErrClosed):
 		return "", ErrClosed
-	} else if err != nil {
+	case errors.Is(err, onceward.ErrInDoubt):
+		return e.ID, fmt.Errorf("outbox: post to %q, which may have been accepted as %q: %w", o.name, e.ID, err)
+	default:
 		return "", fmt.Errorf("outbox: post to %q: %w", o.name, err)
 	}
-	return e.ID, nil
 }
 
 func (o *Outbox[E]) prepare(event E, opts []PostOption) (eventtable.Event, error) {
@@ -151,19 +167,25 @@ func (o *Outbox[E]) insertInCall(ctx context.Context, call *onceward.Call, e eve
 
 var errGoAlone = errors.New("its batch had no effect")
 
-// insert commits an event, with others if it can.
-func (o *Outbox[E]) insert(ctx context.Context, e eventtable.Event) error {
+// insert commits an event, with others if it can. Its error is marked InDoubt or NotDone.
+func (o *Outbox[E]) insert(caller context.Context, e eventtable.Event) error {
+	if err := caller.Err(); err != nil {
+		return onceward.NotDone(err)
+	}
+	ctx, cancel := o.limit(context.WithoutCancel(caller))
+	defer cancel()
+	err := errGoAlone
 	if len(e.Data) <= largestShared {
-		if err := o.posts.Do(ctx, e); !errors.Is(err, errGoAlone) {
-			return err
-		}
+		err = o.posts.Do(ctx, e)
 	}
-	for {
-		err := o.commit(ctx, e)
-		if !errors.Is(err, database.ErrLocked) || ctx.Err() != nil { // locked, while a transaction that posted this id is open
-			return err
-		}
+	for again := errors.Is(err, errGoAlone); again; {
+		err = o.commit(ctx, e)
+		again = errors.Is(err, database.ErrLocked) && cmp.Or(ctx.Err(), caller.Err()) == nil // a transaction that posted this id is open
 	}
+	if errors.Is(err, database.ErrUnapplied) || errors.Is(err, batch.ErrNotSent) {
+		return onceward.NotDone(err)
+	}
+	return onceward.InDoubt(err)
 }
 
 // insertTogether sends each event on alone after a refusal, so that one that cannot go in fails no other.

@@ -25,6 +25,8 @@ const (
 	flagEncrypted = 1
 )
 
+var errNewerFormat = errors.New("it has a format that this release does not know")
+
 // storage is where an outbox's events are, and what it takes from its Guard.
 type storage struct {
 	name     string
@@ -102,7 +104,7 @@ func (s *storage) unpack(column, id string, stored []byte) ([]byte, error) {
 	case len(stored) < 2 || stored[0] == 0:
 		return nil, errors.New("it is damaged")
 	case stored[0] > dataFormat || stored[1] > flagEncrypted:
-		return nil, fmt.Errorf("it has format %d with flags %#x, which this release does not know", stored[0], stored[1])
+		return nil, fmt.Errorf("%w: %d, with flags %#x", errNewerFormat, stored[0], stored[1])
 	case stored[1] == flagEncrypted:
 		return s.settings.Keys.Open(stored[2:], s.binding(column, id))
 	default:

@@ -4,6 +4,7 @@
 package inside
 
 import (
+	"context"
 	"time"
 
 	"github.com/onceward/onceward/internal/seal"
@@ -25,3 +26,9 @@ var ProviderKeyOf func(key string) any
 
 // Unguarded reports whether an *onceward.Call runs with no claim, under FailOpen.
 var Unguarded func(call any) bool
+
+// UnderTx reports whether an *onceward.Call is made by the work of one whose transaction is open.
+var UnderTx func(call any) bool
+
+// WithoutCall returns a context that has the values of ctx, but belongs to no call.
+var WithoutCall func(ctx context.Context) context.Context

@@ -45,19 +45,8 @@ func postgres(tb testing.TB, settings ...string) Database {
 
 func onMySQL(s *testserver.Server) Database { return Database{Driver: "mysql", DSN: s.DSN, Server: s} }
 
-// behindPgBouncer hands each transaction to the next of a few connections.
 func (d Database) behindPgBouncer(tb testing.TB) Database {
-	bouncer := testserver.Start(tb, testserver.Spec{
-		Program: "pgbouncer", Package: "pgbouncer", Ready: "process up", Unprivileged: true,
-		Args: func(s *testserver.Server) []string {
-			return []string{s.WriteFile("pgbouncer.ini", strings.Join([]string{
-				"[databases]", "postgres = host=127.0.0.1 user=postgres port=" + d.Server.Port,
-				"[pgbouncer]", "listen_addr = 127.0.0.1", "listen_port = " + s.Port, "unix_socket_dir =", "auth_type = any",
-				"pool_mode = transaction", "default_pool_size = 12", "server_round_robin = 1", "server_login_retry = 0.2", "",
-			}, "\n"))}
-		},
-	})
-	d.DSN = strings.Replace(d.DSN, d.Server.Addr, bouncer.Addr, 1) + "&default_query_exec_mode=exec"
+	d.DSN = strings.Replace(d.DSN, d.Server.Addr, testserver.PgBouncer(tb, d.Server).Addr, 1) + "&default_query_exec_mode=exec"
 	return d
 }
 

@@ -107,8 +107,8 @@ func attemptsSlowWhileTheTargetIsDown(s scene) {
 	}, outbox.Backoff(time.Millisecond, time.Second))
 	s.eventually("it slows down", func() bool { return log.has("trickle") })
 	time.Sleep(500 * time.Millisecond)
-	// Each of two queues loses a round or two of its workers, and then probes at most every 10 ms, and soon every half second.
-	if n := refused.Load(); n > 100+int64(4*time.Since(began).Seconds()) {
+	// Each of two queues loses a round or two of its workers. Together they then make at most 40 attempts a second.
+	if n := refused.Load(); n > 130+int64(40*time.Since(began).Seconds()) {
 		s.Errorf("%d attempts in %v", n, time.Since(began))
 	}
 	up.Store(true)
@@ -161,4 +161,32 @@ func oneOfARetryAndADiscardWins(s scene) {
 			s.Fatalf("gone: %v, after Discard returned %v and Retry %v", gone, discardErr, retryErr)
 		}
 	}
+}
+
+func failingEventsDoNotStarveASoundOne(s scene) {
+	r := s.replica()
+	paused, tx := s.open(r, nil, outbox.Paused()), s.begin(r)
+	for _, event := range numbered("e", 61) {
+		s.postTx(paused, tx, event)
+	}
+	s.must(tx.Commit())
+	var to target
+	s.open(r, func(ctx context.Context, event string) error {
+		if outbox.AttemptFrom(ctx).Number == 1 {
+			_ = to.take(ctx, event)
+		}
+		return errors.New("never")
+	}, outbox.Backoff(time.Second, time.Minute))
+	s.eventually("each has had a first attempt", func() bool { return len(to.got()) == 61 })
+}
+
+func aReplicaWithoutTheKeyLeavesEventsToOthers(s scene) {
+	var to target
+	keyed := s.replica(onceward.Encrypt(newKey()))
+	id := s.post(s.open(keyed, nil, outbox.Paused()), "secret")
+	keyless := s.open(s.replica(), to.take, outbox.Backoff(time.Second, time.Second))
+	s.eventually("it has been tried", func() bool { return s.find(keyless, id).Reason != "" })
+	s.must(keyless.Close())
+	s.drain(s.open(keyed, to.take))
+	s.want(&to, "secret")
 }

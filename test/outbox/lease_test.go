@@ -102,3 +102,21 @@ func shutdownLetsAttemptsFinish(s scene) {
 		s.Errorf("left: %+v", left)
 	}
 }
+
+func shutdownTellsOfAnOutcomeThatWasNotRecorded(s scene) {
+	linked, relay := s.behindRelay()
+	ran := make(chan struct{})
+	box := s.open(linked.replica(onceward.StoreTimeout(time.Second)), func(context.Context, string) error {
+		relay.BlackHole()
+		close(ran)
+		return nil
+	})
+	s.post(box, "e", outbox.After(100*time.Millisecond))
+	<-ran
+	ctx, cancel := context.WithTimeout(s.Context(), 100*time.Millisecond)
+	defer cancel()
+	if err := box.Shutdown(ctx); err == nil {
+		s.Error("Shutdown returned nil, and the event will run again")
+	}
+	relay.Cut()
+}

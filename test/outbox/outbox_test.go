@@ -17,15 +17,16 @@ func TestOutbox(t *testing.T) {
 					bytesComeBackWhole, outboxesKeepToTheirOwnEvents, eventsAreEncrypted, aNewerSchemaIsRefused,
 					aKeyRunsInOrderOnTwoReplicas, aFailedEventHoldsUpOnlyItsKey, aWaitingEventHoldsUpOnlyItsKey,
 					failuresAreRetriedThenKept, theFailureHandlerFinishesAnEvent, anUndecodableEventIsSetAside, attemptsSlowWhileTheTargetIsDown,
-					aLeaseIsRenewed, closeHandsEventsOn, shutdownLetsAttemptsFinish, everyEventIsListed, oneOfARetryAndADiscardWins)
+					aLeaseIsRenewed, closeHandsEventsOn, shutdownLetsAttemptsFinish, everyEventIsListed, oneOfARetryAndADiscardWins,
+					aPostThatFailsStoresNothing, aReplicaWithoutTheKeyLeavesEventsToOthers)
 				if d.Server != nil { // SQLite has one writer at a time
-					play(t, d, anOpenTransactionStallsNothing, postersDoNotDeadlock, aLateCommitKeepsItsKeyInSingleFile)
+					play(t, d, anOpenTransactionStallsNothing, postersDoNotDeadlock, aLateCommitKeepsItsKeyInSingleFile, postsThatWouldGoAstrayAreRefused)
 				}
 				if name == "PostgreSQL" || name == "MariaDB" {
-					play(t, d, aLateWordCountsForNothing, aLostReplyLosesNoEvent)
+					play(t, d, aLateWordCountsForNothing, aLostReplyLosesNoEvent, shutdownTellsOfAnOutcomeThatWasNotRecorded)
 				}
 				if name == "SQLite" && !testing.Short() || name == "PostgreSQL" {
-					play(t, d, anEventThatKillsItsProcessIsParked)
+					play(t, d, anEventThatKillsItsProcessIsParked, failingEventsDoNotStarveASoundOne)
 				}
 			})
 			t.Run("killed", func(t *testing.T) { threeProcessesLoseNothing(scene{t, d.Fresh(t)}) })

@@ -221,12 +221,58 @@ func aLostReplyLosesNoEvent(s scene) {
 	for _, event := range events {
 		relay.DropReplies(1)
 		s.eventually("it is posted", func() bool {
-			_, err := box.Post(s.Context(), event, outbox.ID(event), outbox.InOrder("k"))
+			id, err := box.Post(s.Context(), event, outbox.ID(event), outbox.InOrder("k"))
+			if (id != "") != (err == nil || errors.Is(err, onceward.ErrInDoubt)) {
+				s.Errorf("Post = %q, %v", id, err)
+			}
 			return err == nil
 		})
 	}
 	s.drain(box)
 	if got := slices.Compact(to.got()); !slices.Equal(got, events) || relay.Dropped() == 0 {
 		s.Errorf("after %d lost replies the target got %q", relay.Dropped(), got)
+	}
+}
+
+func postsThatWouldGoAstrayAreRefused(s scene) {
+	var to target
+	var box *outbox.Outbox[string]
+	r := s.replica()
+	s.open(r, nil, outbox.Paused()) // so that the tables exist
+	_, err := sqlstore.DoTx(s.Context(), r.Guard, "outer", "k", func(ctx context.Context, _ *sql.Tx) (id string, err error) {
+		box, err = outbox.Open(ctx, r.Guard, "events", func(ctx context.Context, event string) error {
+			if _, err := box.Post(ctx, "again", outbox.ID(outbox.AttemptFrom(ctx).ID)); err == nil {
+				s.Error("an event posted its own id")
+			}
+			if event == "first" { // Open's transaction is long over, and this must not join it
+				_, err := box.Post(ctx, "next")
+				return err
+			}
+			return to.take(ctx, event)
+		})
+		s.must(err)
+		if _, err := onceward.Do(ctx, r.Guard, "inner", "k", func(ctx context.Context) (string, error) { return box.Post(ctx, "nested") }); err == nil {
+			s.Error("a nested call posted outside the transaction")
+		}
+		return box.Post(ctx, "first")
+	})
+	s.must(err)
+	defer box.Close()
+	s.drain(box)
+	s.want(&to, "next")
+}
+
+func aPostThatFailsStoresNothing(s scene) {
+	r := s.replica()
+	box, accepted := s.open(r, nil, outbox.Paused()), 0
+	for i := range 100 {
+		ctx, cancel := context.WithTimeout(s.Context(), time.Duration(i)*10*time.Microsecond)
+		if _, err := box.Post(ctx, "e"); err == nil {
+			accepted++
+		}
+		cancel()
+	}
+	if n := s.rows(r); n != accepted {
+		s.Errorf("%d posts were accepted, and %d stored", accepted, n)
 	}
 }

@@ -68,7 +68,7 @@ func (d database) needTable(ctx context.Context, db *sql.DB, table string) error
 	if err := db.QueryRowContext(ctx, d.hasTable, table).Scan(&exists); err != nil || exists {
 		return err
 	}
-	return fmt.Errorf("the database has no table %s: name the proxy's store with --store", table)
+	return fmt.Errorf("the database has no table %s: name the store that your proxy or service uses with --store", table)
 }
 
 // An sqlStore owns its database.

@@ -86,7 +86,7 @@ func openSQLite(ctx context.Context, path string, create bool, log *slog.Logger)
 	}
 	if !create {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("no store at %q: name the proxy's with --store", path)
+			return nil, fmt.Errorf("no store at %q: name the one that your proxy or service uses with --store", path)
 		}
 	}
 	store, err := sqlitestore.OpenWith(ctx, path, sqlitestore.Logger(log))
