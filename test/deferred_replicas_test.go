@@ -50,16 +50,8 @@ func (c console) backlog(t *testing.T) backlog {
 }
 
 func TestDeferringNeedsSQLOrAJournal(t *testing.T) {
-	got := harness.Run(t, t.TempDir(), "proxy", "--upstream", "http://"+testserver.FreeAddr(t), "--listen", "127.0.0.1:0", "--store", "memory:", "--defer", "/", "--name", "shop")
+	got := harness.Run(t, t.TempDir(), "proxy", "--upstream", "http://"+testserver.FreeAddr(t), "--listen", "127.0.0.1:0", "--store", "memory:", "--defer", "/")
 	if got.Code != 2 || !strings.Contains(got.Stderr, "has no SQL") || !strings.Contains(got.Stderr, "--journal") {
-		t.Errorf("got %+v", got)
-	}
-}
-
-// Two APIs that were both left with the default name would deliver each other's requests.
-func TestAQueueInTheStoreNeedsAName(t *testing.T) {
-	got := harness.Run(t, t.TempDir(), "proxy", "--upstream", "http://"+testserver.FreeAddr(t), "--listen", "127.0.0.1:0", "--defer", "/orders")
-	if got.Code != 2 || !strings.Contains(got.Stderr, "--defer needs --name") || !strings.Contains(got.Stderr, "--name http") {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -74,7 +66,7 @@ func TestTheConsoleShowsAndSettlesDeferredRequests(t *testing.T) {
 			store, flags := setup(t)
 			upstream := &fickleUpstream{addr: testserver.FreeAddr(t), runs: make([]atomic.Int32, 2)}
 			admin := console(testserver.FreeAddr(t))
-			proxy := harness.StartProxy(t, "http://"+upstream.addr, store, append(flags, "--name", "shop", "--defer", "/orders", "--admin", string(admin), "--ttl", "3s")...)
+			proxy := harness.StartProxy(t, "http://"+upstream.addr, store, append(flags, "--defer", "/orders", "--admin", string(admin), "--ttl", "3s")...)
 			for _, key := range []string{"0", "1"} {
 				if a := proxy.Send(http.MethodPost, "/orders", "tea", "Idempotency-Key", key); a.Status != http.StatusAccepted {
 					t.Fatalf("got %+v", a)
@@ -109,7 +101,7 @@ func TestTwoReplicasDeliverEachAcceptedRequestOnceThroughKillsAndOutages(t *test
 	start := func(i int) {
 		admin = console(testserver.FreeAddr(t))
 		proxies[i].Store(harness.StartProxy(t, "http://"+upstream.addr, store,
-			"--name", "shop", "--defer", "/orders", "--lease", "2s", "--admin", string(admin), "--log-level", "error"))
+			"--defer", "/orders", "--lease", "2s", "--admin", string(admin), "--log-level", "error"))
 	}
 	restart := func(i int) {
 		proxies[i].Load().Kill()

@@ -32,8 +32,7 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
   onceward proxy --upstream http://127.0.0.1:3000 --require-key --scope-header X-Api-Key
 
   # Keep taking orders while the API is down, and watch in a console
-  onceward proxy --upstream http://127.0.0.1:3000 --name shop --defer /orders \
-    --admin 127.0.0.1:9090
+  onceward proxy --upstream http://127.0.0.1:3000 --defer /orders --admin 127.0.0.1:9090
 
   # Pass on each webhook delivery until it gets a 2xx, and never after
   onceward proxy --upstream http://127.0.0.1:3000 \
@@ -48,7 +47,6 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
 func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	ctx, log := cmd.Context(), flags.logger(cmd.ErrOrStderr())
 	defer surviveHangups(log)()
-	flags.named = cmd.Flags().Changed("name")
 	if flags.keys, err = encryptionKeys(cmd); err != nil {
 		return err
 	}

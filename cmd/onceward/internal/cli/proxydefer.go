@@ -40,10 +40,6 @@ func (f *proxyFlags) checkDeferral() error {
 		return fmt.Errorf("%s cannot go with --expire-doubt: it would send a request again at each expiry; --on-doubt rerun does that openly", flag)
 	case f.maxBody > largestDeferred:
 		return fmt.Errorf("with %s, --max-body can be 255MiB at most", flag)
-	case f.journal == "" && !f.named:
-		// Only a name can tell two APIs apart: their upstreams may have one address, and those of two replicas may not.
-		return errors.New("--defer needs --name, or --journal: proxies with one name deliver each other's requests, " +
-			"so give this API one that no other on its store has. If it already has keys under the default name, keep them with --name http")
 	default:
 		return nil
 	}

@@ -21,7 +21,6 @@ type proxyFlags struct {
 
 	keyed, webhook           termFlags
 	name, header             string
-	named                    bool // --name was given, by flag or variable
 	scopeHeader, scopeCookie string
 	methods, skip            []string
 	release, webhooks        []string
@@ -105,7 +104,7 @@ func (f *proxyFlags) register(cmd *cobra.Command) {
 	duration(&f.webhook.expireDoubt, "webhook-expire-doubt", 0, "--expire-doubt for webhooks")
 
 	flags.StringVar(&f.journal, "journal", "", "`FOLDER` in which deferred requests wait (default: the SQL store, where any replica delivers them)")
-	flags.StringSliceVar(&f.deferred, "defer", nil, "path `PREFIX` whose keyed requests get 202 while the upstream is down, and are delivered later; needs --name or --journal (repeatable)")
+	flags.StringSliceVar(&f.deferred, "defer", nil, "path `PREFIX` whose keyed requests get 202 while the upstream is down, and are delivered later (repeatable)")
 	flags.Var(&f.maxBacklog, "max-backlog", "room for deferred requests; past it they get 503")
 
 	flags.StringVar(&f.admin, "admin", "", "`ADDRESS` for health, metrics and the console; it needs a token except on loopback")

@@ -42,7 +42,7 @@ var errNotDeferredHere = errors.New("its path is not one that this replica defer
 
 // obstacle returns nil if this replica can send r now.
 func (d *Deferrer) obstacle(ctx context.Context, r *request) error {
-	// In a shared queue, it may be for another API whose proxy was given the same name.
+	// In a shared queue, it may be for another API whose proxy was left with the same name.
 	if target, err := url.ParseRequestURI(r.target); err == nil && d.config.shared() && !d.config.defers(target.Path) {
 		return errNotDeferredHere
 	}
