@@ -118,7 +118,7 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 		c.keepFailed(cl, err)
 	case onceward.IsPermanent(err):
 		if hint.Outage {
-			c.noteFailure(cl, err, false)
+			c.noteFailure(cl, err, false, true)
 		}
 		return c.fail(cl, payload, err)
 	case cl.ctx.Err() != nil: // which is not the event's fault
@@ -127,8 +127,9 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 		}
 		c.postpone(cl, 0, context.Cause(cl.ctx))
 	default:
-		c.noteFailure(cl, err, took >= c.timeout || onceward.Classify(cl.ctx, err) == onceward.StateInDoubt)
-		if c.maxAttempts > 0 && cl.Attempts >= c.maxAttempts {
+		last := c.maxAttempts > 0 && cl.Attempts >= c.maxAttempts
+		c.noteFailure(cl, err, took >= c.timeout || onceward.Classify(cl.ctx, err) == onceward.StateInDoubt, last)
+		if last {
 			return c.fail(cl, payload, fmt.Errorf("after %d attempts: %w", cl.Attempts, err))
 		}
 		c.postpone(cl, max(c.backoff.Delay(cl.Attempts), hint.Wait), err)
@@ -155,8 +156,8 @@ func (c *courier) call(cl *claim, fn func(context.Context) error) (err error) {
 	return fn(ctx)
 }
 
-func (c *courier) noteFailure(cl *claim, err error, timedOut bool) {
-	if c.pace.failed(cl.queue, timedOut) {
+func (c *courier) noteFailure(cl *claim, err error, timedOut, forGood bool) {
+	if c.pace.failed(cl.queue, timedOut, forGood) {
 		c.report(slog.LevelWarn, "attempts keep failing, so they slow to a trickle", "id", cl.ID, "error", err)
 	}
 }

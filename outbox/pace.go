@@ -45,6 +45,7 @@ type queue struct {
 	target    backoff.Health
 	nextProbe time.Time
 	newest    bool // whether the last probe took the newest event
+	costly    bool // whether a failure since the last success has failed its event for good
 	backlog   bool // whether the last search left events
 }
 
@@ -125,7 +126,7 @@ func (p *pace) search(state eventtable.State, freeWorkers int) eventtable.Search
 // for minutes. An event has only one first attempt, so those cannot add up to a storm.
 func (q *queue) probeSize(state eventtable.State) int {
 	switch {
-	case q.target.Hanging():
+	case q.target.Hanging(), q.costly:
 		return 1
 	case state == eventtable.Ready:
 		return 16
@@ -221,13 +222,15 @@ func (p *pace) succeeded(took time.Duration) {
 		if p.queues[i].target.Down() {
 			signal(p.changed)
 		}
-		p.queues[i].target = backoff.Health{}
+		p.queues[i].target, p.queues[i].costly = backoff.Health{}, false
 	}
 }
 
 // failed reports whether the target has just gone down.
-func (p *pace) failed(state eventtable.State, timedOut bool) (wentDown bool) {
+func (p *pace) failed(state eventtable.State, timedOut, forGood bool) (wentDown bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.queues[state].target.Failed(timedOut)
+	q := &p.queues[state]
+	q.costly = q.costly || forGood
+	return q.target.Failed(timedOut)
 }

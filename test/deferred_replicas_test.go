@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -187,4 +189,29 @@ func TestTwoReplicasDeliverEachAcceptedRequestOnceThroughKillsAndOutages(t *test
 	if answered.Load() != orders || doubts > rounds*3*16 {
 		t.Errorf("%d orders were answered, and %d were in doubt", answered.Load(), doubts)
 	}
+}
+
+func TestAProxyWithNoNameLeavesTheRequestsOfAnotherUpstream(t *testing.T) {
+	store := harness.SQLite(t)
+	first := harness.StartProxy(t, "http://"+testserver.FreeAddr(t), store, "--defer", "/orders")
+	if a := first.Send(http.MethodPost, "/orders", "tea", "Idempotency-Key", "0"); a.Status != http.StatusAccepted {
+		t.Fatalf("got %+v", a)
+	}
+	first.Signal(os.Interrupt)
+	first.Wait()
+
+	var runs atomic.Int32
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { runs.Add(1) }))
+	defer other.Close()
+	unnamed := harness.StartProxy(t, other.URL, store, "--defer", "/orders")
+	harness.Eventually(t, "it has been looked at", func() bool {
+		return runs.Load() > 0 || strings.Contains(harness.Run(t, t.TempDir(), "outbox", "list", "--json", "--store", store).Stdout, "--name http")
+	})
+	unnamed.Signal(os.Interrupt)
+	unnamed.Wait()
+	if runs.Load() > 0 {
+		t.Fatal("it went to another API")
+	}
+	harness.StartProxy(t, other.URL, store, "--defer", "/orders", "--name", "http")
+	harness.Eventually(t, "a named proxy has delivered it", func() bool { return runs.Load() == 1 })
 }

@@ -21,7 +21,7 @@ var writeDeferred = flag.Bool("write-deferred", false, "write "+keptDeferred+" b
 
 func startOnOutbox(t *testing.T, upstream, dir string) *harness.Proxy {
 	// Under any TTL, a kept request would one day be too old to send.
-	return harness.StartProxy(t, upstream, "sqlite:"+filepath.Join(dir, sqliteFile), "--defer", "/orders", "--ttl", "0", "--preserve-host")
+	return harness.StartProxy(t, upstream, "sqlite:"+filepath.Join(dir, sqliteFile), "--name", "http", "--defer", "/orders", "--ttl", "0", "--preserve-host")
 }
 
 func writeDeferredOutbox(t *testing.T) {

@@ -47,6 +47,7 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
 func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
 	ctx, log := cmd.Context(), flags.logger(cmd.ErrOrStderr())
 	defer surviveHangups(log)()
+	flags.named = cmd.Flags().Changed("name")
 	if flags.keys, err = encryptionKeys(cmd); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (f *proxyFlags) checkDeferral() error {
 
 func (f *proxyFlags) openDeferrer(ctx context.Context, g *onceward.Guard, proxy admit.Handler) (*deferral.Deferrer, error) {
 	c := deferral.Config{
-		Dir: f.journal, Name: f.name, MaxBacklog: int64(f.maxBacklog),
+		Dir: f.journal, Name: f.name, Unnamed: !f.named, MaxBacklog: int64(f.maxBacklog),
 		Prefixes: f.deferred, TTL: f.keyed.ttl.Duration, Reruns: f.keyed.onDoubt.value == "rerun",
 	}
 	var err error

@@ -21,6 +21,7 @@ type proxyFlags struct {
 
 	keyed, webhook           termFlags
 	name, header             string
+	named                    bool // --name was given
 	scopeHeader, scopeCookie string
 	methods, skip            []string
 	release, webhooks        []string

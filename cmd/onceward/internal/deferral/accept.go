@@ -93,7 +93,7 @@ func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 	}
 	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
 	fingerprint, added, err := a.queue.add(context.WithoutCancel(r.Context()), a.ClientKey,
-		&request{Call{a.Name, a.Key}, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body})
+		&request{Call{a.Name, a.Key}, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body, a.config.owner()})
 	if added {
 		a.accepted.Add(1)
 	}

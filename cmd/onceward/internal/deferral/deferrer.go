@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,8 @@ type Config struct {
 	// Name is the API's. With no Dir, requests wait in the Guard's store, in an outbox
 	// that all replicas with this name share.
 	Name string
+	// Unnamed says that Name is only the default, and so does not tell two APIs apart.
+	Unnamed bool
 	// MaxBacklog is how many bytes the pending and failed requests may take.
 	MaxBacklog int64
 	// Backoff spaces a request's attempts. The default is 250 ms to 5 s.
@@ -45,6 +48,14 @@ type Config struct {
 
 // shared reports whether other replicas have the same queue.
 func (c Config) shared() bool { return c.Dir == "" }
+
+// owner stands in for the name of an API that has none, and is otherwise empty.
+func (c Config) owner() string {
+	if c.Unnamed && c.shared() {
+		return c.Upstream.Scheme + "://" + c.Upstream.Host + strings.TrimSuffix(c.Upstream.Path, "/")
+	}
+	return ""
+}
 
 // ageLimit is the age past which a request is not sent, or zero for none. It keeps some
 // time in hand for the claim to reach the store.

@@ -46,6 +46,9 @@ func (d *Deferrer) obstacle(ctx context.Context, r *request) error {
 	if target, err := url.ParseRequestURI(r.target); err == nil && d.config.shared() && !d.config.defers(target.Path) {
 		return errNotDeferredHere
 	}
+	if own := d.config.owner(); own != "" && r.upstream != "" && r.upstream != own {
+		return fmt.Errorf("it was accepted for %s, and this proxy is for %s; if they are one API, start it with --name %s", r.upstream, own, d.config.Name)
+	}
 	return d.upstream.check(ctx)
 }
 

@@ -1,12 +1,13 @@
 package deferral
 
-// A queued request is its format (1), whether it is sealed (0 or 1), and then
+// A queued request is its format (1 or 2), whether it is sealed (0 or 1), and then
 // these fields. Each is a varint, or a string that starts with its length.
 //
 //	when it was accepted (Unix milliseconds), name, key, fingerprint,
 //	method, target, host, client's address,
 //	a count of headers, and for each its name, a count and its values,
-//	body
+//	body,
+//	in format 2, which no journal has: the upstream that it was accepted for
 //
 // When sealed, the fields are encrypted together, and bound to the event's id. Only a
 // journal's are: an outbox encrypts its events itself.
@@ -27,7 +28,7 @@ import (
 	"github.com/onceward/onceward/internal/wire"
 )
 
-const format = 1
+const format, formatWithUpstream = 1, 2
 
 // A Call identifies a request to the Guard.
 type Call struct{ Name, Key string }
@@ -39,6 +40,7 @@ type request struct {
 	method, target, host, client string
 	header                       http.Header
 	body                         []byte
+	upstream                     string // set by a proxy that shares its queue and was given no name
 }
 
 func (r *request) encode(id string, keys seal.Ring) []byte {
@@ -53,14 +55,19 @@ func (r *request) encode(id string, keys seal.Ring) []byte {
 			b = wire.AppendString(b, value)
 		}
 	}
-	if b = wire.AppendString(b, r.body); keys == nil {
-		return append([]byte{format, 0}, b...)
+	b = wire.AppendString(b, r.body)
+	version := byte(format)
+	if r.upstream != "" {
+		version, b = formatWithUpstream, wire.AppendString(b, r.upstream)
 	}
-	return append([]byte{format, 1}, keys.Seal(b, []byte(id))...)
+	if keys == nil {
+		return append([]byte{version, 0}, b...)
+	}
+	return append([]byte{version, 1}, keys.Seal(b, []byte(id))...)
 }
 
 func decode(id string, data []byte, keys seal.Ring) (r *request, err error) {
-	if len(data) < 2 || data[0] != format || data[1] > 1 {
+	if len(data) < 2 || data[0] < format || data[0] > formatWithUpstream || data[1] > 1 {
 		return nil, errors.New("it is not a request of this proxy, or is from a newer release")
 	}
 	fields := data[2:]
@@ -81,6 +88,9 @@ func decode(id string, data []byte, keys seal.Ring) (r *request, err error) {
 		}
 	}
 	r.body = in.Bytes()
+	if data[0] == formatWithUpstream {
+		r.upstream = in.Text()
+	}
 	return r, in.Close()
 }
 

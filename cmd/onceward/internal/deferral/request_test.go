@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzDecode(f *testing.F) {
-	sample := request{Call{"http", "k"}, []byte{1}, time.UnixMilli(7), "POST", "/", "shop", "[::1]:1", http.Header{"A": {"1", "\xff"}}, []byte("tea")}
+	sample := request{Call{"http", "k"}, []byte{1}, time.UnixMilli(7), "POST", "/", "shop", "[::1]:1", http.Header{"A": {"1", "\xff"}}, []byte("tea"), ""}
 	f.Add(sample.encode("id", nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, err := decode("id", data, nil); err == nil {
@@ -18,4 +18,11 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestFormat2StillOpens(t *testing.T) {
+	r, err := decode("id", []byte("\x02\x00\x07\x04http\x01k\x01f\x04POST\x02/o\x01h\x01c\x00\x03tea\x0ahttp://api"), nil)
+	if err != nil || r.Key != "k" || string(r.body) != "tea" || r.upstream != "http://api" {
+		t.Errorf("got %+v, %v", r, err)
+	}
 }
