@@ -11,7 +11,7 @@ import (
 const (
 	// Polls find what this replica was not told of. They slow down while they find nothing.
 	firstPoll = 2 * time.Millisecond
-	busyPoll  = 10 * time.Millisecond
+	busyPoll  = 5 * time.Millisecond
 	idlePoll  = 250 * time.Millisecond
 
 	// A claim takes as many events as the workers will likely start in this time, up to mostClaimed.

@@ -39,7 +39,7 @@ type Outlook struct {
 // Peek reads one entry from each of three indexes.
 func (t *Table) Peek(ctx context.Context) (Outlook, error) {
 	q := t.query()
-	box := q.value(t.box)
+	box := q.unseen(t.box, "bytea")
 	next := func(state State) string {
 		return fmt.Sprintf(`(SELECT due FROM %s WHERE box = %s AND state = %d AND due IS NOT NULL ORDER BY due LIMIT 1)`, t.from("e", "due"), box, state)
 	}
@@ -75,7 +75,7 @@ func (t *Table) Due(ctx context.Context, s Search) ([]Claim, error) {
 	}
 	text := fmt.Sprintf(`SELECT seq, id, lane IS NOT NULL, attempts, strikes, due, CASE WHEN size <= %d THEN data END FROM %s
 		WHERE box = %s AND state = %d AND due >= %s AND due <= $now ORDER BY %s `+t.dialect.limit,
-		inlineSize, t.from("e", "due"), q.value(t.box), s.State, q.value(s.Since), order, q.value(int64(s.Limit)))
+		inlineSize, t.from("e", "due"), q.unseen(t.box, "bytea"), s.State, q.unseen(s.Since, "int8"), order, q.value(int64(s.Limit)))
 	return collect(ctx, q, text, func(rows *sql.Rows) (c Claim, err error) {
 		err = rows.Scan(&c.Seq, &c.ID, &c.Ordered, &c.Attempts, &c.Strikes, &c.Due, &c.Data)
 		return c, err

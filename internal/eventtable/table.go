@@ -102,6 +102,15 @@ func (q *query) value(v any) string {
 	return fmt.Sprint(v)
 }
 
+// unseen is value for a query that runs often. Where PostgreSQL's planner can see the
+// value, it plans again each time, which costs more than the query.
+func (q *query) unseen(v any, postgresType string) string {
+	if q.dialect.bindsQueries {
+		return "(SELECT " + q.value(v) + "::" + postgresType + ")"
+	}
+	return q.value(v)
+}
+
 // oneOf returns what follows a column's name to say that it has one of the values.
 func (q *query) oneOf(values [][]byte) string {
 	var list []byte
