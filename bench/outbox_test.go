@@ -14,12 +14,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/bench/internal/versus"
 	"github.com/onceward/onceward/internal/testserver"
 	"github.com/onceward/onceward/outbox"
+	"github.com/onceward/onceward/store/pgxstore"
 	"github.com/onceward/onceward/store/sqlitestore"
 	"github.com/onceward/onceward/store/sqlstore"
 )
@@ -53,9 +56,23 @@ func guardOn(b *testing.B, driver, dsn string, dialect sqlstore.Dialect) (*oncew
 	return g, db
 }
 
+func guardOnPool(b *testing.B, url string) (*onceward.Guard, *pgxpool.Pool) {
+	pool, err := pgxpool.New(b.Context(), url+"&pool_max_conns=70")
+	check(b, err)
+	b.Cleanup(pool.Close)
+	store, err := pgxstore.New(b.Context(), pool)
+	g, err := onceward.New(closed(b, store, err), onceward.Logger(nil))
+	check(b, err)
+	return g, pool
+}
+
 func newOutboxRig(b *testing.B, driver, dsn string, dialect sqlstore.Dialect) *outboxRig {
 	r := new(outboxRig)
 	r.guard, r.db = guardOn(b, driver, dsn, dialect)
+	return r.open(b)
+}
+
+func (r *outboxRig) open(b *testing.B) *outboxRig {
 	box, err := outbox.Open(b.Context(), r.guard, "events", func(ctx context.Context, j job) error {
 		if j.Payload == "stuck" {
 			return onceward.Permanent(errors.New("refused"))
@@ -101,6 +118,18 @@ func BenchmarkOutbox(b *testing.B) {
 			versus.Run(b, 64, ours, riverSide(b, url, name == "own-tx"))
 		})
 	}
+	b.Run("own-pgx-tx", func(b *testing.B) {
+		url := testserver.Postgres(b, "fsync=on", "max_connections=200").URL
+		g, pool := guardOnPool(b, url)
+		r := (&outboxRig{guard: g}).open(b)
+		ours := r.side(func(ctx context.Context, j job) error {
+			return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+				_, err := pgxstore.PostTx(ctx, r.box, tx, j)
+				return err
+			})
+		})
+		versus.Run(b, 64, ours, riverSide(b, url, true))
+	})
 }
 
 // BenchmarkOutboxIdle measures a replica with nothing to do: its queries, and the median

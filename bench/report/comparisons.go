@@ -9,7 +9,8 @@ type comparison struct {
 
 var comparisons = []comparison{
 	{"Outbox/post", "", "outbox, 64 goroutines", "River", 5},
-	{"Outbox/own-tx", "", "outbox, a transaction for each post", "River, the same", 1.7},
+	{"Outbox/own-pgx-tx", "", "outbox, a pgx transaction for each post", "River, the same", 1.7},
+	{"Outbox/own-tx", "", "outbox, a database/sql transaction for each post", "River, with pgx", 1.7},
 	{"Outbox/ordered", "", "outbox, in order by 1,000 keys", "River, in no order", 0},
 	{"OutboxBacklog/SQLite/goroutines=64", "", "a million stuck events in SQLite", "none", 0.8},
 	{"OutboxBacklog/PostgreSQL/goroutines=64", "", "a million stuck events in PostgreSQL", "none", 0.8},
