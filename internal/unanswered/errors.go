@@ -74,7 +74,6 @@ func NeverSent(err error) bool {
 	return false
 }
 
-//nolint:errorlint // looks at one link
 func unsent(err error) bool {
 	switch e := err.(type) {
 	case *net.DNSError, *net.AddrError, *tls.CertificateVerificationError:
@@ -142,7 +141,6 @@ func startsWithAny(text string, starts []string) bool {
 	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(text, start) })
 }
 
-//nolint:errorlint // looks at one link
 func isLeaf(err error) bool {
 	_, joined := err.(interface{ Unwrap() []error })
 	return !joined && errors.Unwrap(err) == nil
