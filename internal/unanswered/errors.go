@@ -74,6 +74,7 @@ func NeverSent(err error) bool {
 	return false
 }
 
+//nolint:errorlint // looks at one link
 func unsent(err error) bool {
 	switch e := err.(type) {
 	case *net.DNSError, *net.AddrError, *tls.CertificateVerificationError:
