@@ -38,15 +38,16 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 			return nil, c.refuse(ErrDamaged, 0, err)
 		}
 		age := env.elapsed + rec.Age
-		seen = seen || state != StateAbsent
-		lapsed := state == StateInDoubt && env.kind == kindRunning
+		bound := state != StateAbsent || env.flow != 0
+		seen = seen || bound
+		lapsed := state != StateRunning && env.kind == kindRunning
 		if lapsed && env.owner != c.owner && c.guard.isActive(env.owner) {
 			state = StateRunning // its lease has lapsed, but this process can see that it lives
 		}
 
 		busy := false
 		switch {
-		case state != StateAbsent && !bytes.Equal(env.fingerprint, c.settings.fingerprint):
+		case bound && !bytes.Equal(env.fingerprint, c.settings.fingerprint):
 			refusal := c.refuse(ErrMismatch, age, nil)
 			refusal.Fingerprint = env.fingerprint
 			return nil, refusal
@@ -75,6 +76,9 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 			var doubted *Entry
 			if state == StateInDoubt {
 				doubted = new(c.guard.newEntry(rec))
+			}
+			if c.settings.resumable && !c.settings.inTx {
+				c.handover.flow, c.handover.awaited = env.flow, env.flow != 0
 			}
 			var won bool
 			if rec, won, err = c.claim(ctx, rec.Version, doubted); won {
@@ -136,7 +140,7 @@ func (c *Call) readInstead(ctx context.Context, fault error) (Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.guard.store.timeout/5)
 	defer cancel()
 	rec, err := c.guard.store.get(ctx, c.id)
-	if _, state, _ := inspect(rec); err != nil || state == StateAbsent {
+	if env, state, _ := inspect(rec); err != nil || (state == StateAbsent && env.flow == 0) {
 		return Record{}, fault
 	}
 	return rec, nil

@@ -46,6 +46,9 @@ type Call struct {
 	ended        atomic.Bool
 	nestedDone   atomic.Pointer[id] // under InTx, the latest call that its work has finished
 	unanswered   atomic.Bool        // see package unanswered
+	handover     handover
+	notKept      error // why the result cannot be replayed
+	delayed      bool  // whether the store failed to take the outcome
 
 	// The renewing goroutine owns these until stopRenewing returns.
 	version  uint64    // of the last write that is known to have landed
@@ -192,6 +195,7 @@ func (c *Call) complete(result []byte, flaw error) error {
 	if flaw == nil || c.ended.Load() {
 		return c.end(envelope{kind: kindResult, result: result}, KindRan, nil)
 	}
+	c.notKept = flaw
 	c.guard.emit(c.Context(), c.start, c.event(KindResultNotKept, c.attempt, flaw))
 	return c.end(envelope{kind: kindNotKept, reason: clip(flaw.Error(), maxText)}, KindRan, nil)
 }
@@ -207,6 +211,9 @@ func checkSize(result []byte) error {
 func (c *Call) undo() envelope {
 	if c.earlierDoubt != "" {
 		return envelope{kind: kindDoubt, reason: c.earlierDoubt, expires: c.doubtExpires}
+	}
+	if c.handover.awaitsFlow() {
+		return envelope{kind: kindSuspended, flow: c.handover.flow}
 	}
 	return envelope{kind: kindReleased}
 }
@@ -244,6 +251,12 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, c.unguarded))
 		return nil
 	}
+	if c.settings.resumable && c.suspends(&env) {
+		env = envelope{kind: kindSuspended, flow: c.handover.flow}
+		if how != KindRefused {
+			how = KindReleased
+		}
+	}
 	if env.done() {
 		c.tellOuterTxs()
 	}
@@ -253,6 +266,7 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 	c.stopRenewing()
 	last := c.closing(env)
 	if err := last.write(ctx, g); err != nil {
+		c.delayed = true
 		g.emit(ctx, c.start, c.event(KindRecordDelayed, c.attempt, err))
 		g.backlog.add(ctx, last)
 	}

@@ -60,10 +60,10 @@ func inspect(rec Record) (envelope, State, error) {
 	switch {
 	case err != nil:
 		return envelope{}, StateDamaged, err
-	case env.kind == kindReleased:
-		return env, StateAbsent, nil
 	case env.kind == kindRunning && rec.Age <= env.lease:
 		return env, StateRunning, nil
+	case env.kind == kindReleased, env.kind == kindSuspended, env.flow != 0:
+		return env, StateAbsent, nil
 	case env.unfinished():
 		return env, StateInDoubt, nil
 	default:
@@ -103,7 +103,7 @@ func (g *Guard) newEntry(rec Record) Entry {
 	env, state, err := inspect(rec)
 	e := Entry{Name: rec.Name, Key: rec.Key, State: state}
 	if state == StateAbsent {
-		e.Resolved = env.attempt > 0
+		e.Resolved = env.kind == kindReleased && env.attempt > 0
 		return e
 	}
 	e.Resolved = env.flags&flagResolved != 0

@@ -11,6 +11,7 @@ package onceward
 //	flags         1: the result is, or will be, JSON
 //	              2: … is encrypted by package seal, for a result or a failure
 //	              4: the result or failure is a verdict, and not the work's own
+//	              8: … starts with the digest of a flow (8 bytes, LE); see handover.go
 //
 //	kind          … is
 //	running       owner (8 bytes, LE), lease, TTL of the result to come
@@ -19,6 +20,7 @@ package onceward
 //	failure       code (string), message (string), root digests (8 bytes each)
 //	not kept      reason (string)
 //	released      nothing. Its attempt is zero, unless it is a verdict
+//	suspended     nothing but that digest
 
 import (
 	"encoding/binary"
@@ -50,6 +52,8 @@ const (
 	// kindReleased counts as absent. It is written in place of a delete so that a
 	// delayed copy of the claim finds the key taken, and cannot turn into doubt.
 	kindReleased
+	// kindSuspended counts as absent too, but only to a call with the same fingerprint.
+	kindSuspended
 )
 
 type flags byte
@@ -58,6 +62,7 @@ const (
 	flagJSON flags = 1 << iota
 	flagSealed
 	flagResolved
+	flagFlow // set and cleared as the envelope is encoded and decoded
 	firstUnknownFlag
 )
 
@@ -70,6 +75,7 @@ type envelope struct {
 	fingerprint []byte
 	note        string
 
+	flow    uint64        // running, if handed over; suspended
 	owner   uint64        // running
 	lease   time.Duration // running
 	ttl     time.Duration // running, doubt
@@ -95,6 +101,10 @@ func (e *envelope) encode() []byte {
 	b = wire.AppendInt(b, e.elapsed)
 	b = wire.AppendString(b, e.fingerprint)
 	b = wire.AppendString(b, e.note)
+	if e.flow != 0 {
+		b[2] |= byte(flagFlow)
+		b = binary.LittleEndian.AppendUint64(b, e.flow)
+	}
 	b = e.appendTail(b)
 	return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 }
@@ -121,7 +131,7 @@ func (e *envelope) appendTail(b []byte) []byte {
 		}
 	case kindNotKept:
 		b = wire.AppendString(b, e.reason)
-	case kindReleased:
+	case kindReleased, kindSuspended:
 	}
 	return b
 }
@@ -146,6 +156,9 @@ func decodeEnvelope(data []byte) (envelope, error) {
 		elapsed:     time.Duration(r.Int()),
 		fingerprint: r.Bytes(),
 		note:        r.Text(),
+	}
+	if e.flags&flagFlow != 0 {
+		e.flags, e.flow = e.flags&^flagFlow, r.Uint64()
 	}
 	err := e.readTail(r)
 	return e, err
@@ -172,7 +185,7 @@ func (e *envelope) readTail(r *wire.Reader) error {
 		}
 	case kindNotKept:
 		e.reason = r.Text()
-	case kindReleased:
+	case kindReleased, kindSuspended:
 	default:
 		return fmt.Errorf("it has kind %d, which this release does not know", e.kind)
 	}

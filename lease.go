@@ -10,7 +10,7 @@ import (
 var errTakenOver = fmt.Errorf("%w: the key was taken over, resolved or forgotten", ErrLeaseLost)
 
 func (c *Call) running() envelope {
-	return envelope{kind: kindRunning, owner: c.owner, lease: c.guard.lease}
+	return envelope{kind: kindRunning, owner: c.owner, lease: c.guard.lease, flow: c.handover.flow}
 }
 
 // startRenewing sets a timer and no more, so that short work, which is most of

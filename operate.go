@@ -85,7 +85,7 @@ func (g *Guard) Resolve(ctx context.Context, e Entry, v Verdict) error {
 	if e.State != StateInDoubt {
 		return fmt.Errorf("onceward: %q key %q is %s, and only a key in doubt can be resolved", e.Name, e.Key, e.State)
 	}
-	return g.decide(ctx, e, v)
+	return g.decide(ctx, e, v, false)
 }
 
 // Correct replaces the verdict [Happened] that e describes, as when its result
@@ -96,11 +96,11 @@ func (g *Guard) Correct(ctx context.Context, e Entry, v Verdict) error {
 		return fmt.Errorf("onceward: %q key %q is %s, and holds no verdict to correct: only a key that was resolved as having happened does",
 			e.Name, e.Key, e.State)
 	}
-	return g.decide(ctx, e, v)
+	return g.decide(ctx, e, v, false)
 }
 
-// decide writes a verdict over the record that e describes.
-func (g *Guard) decide(ctx context.Context, e Entry, v Verdict) error {
+// decide writes a verdict over the record that e describes. Only with overrule can that be the work's own outcome.
+func (g *Guard) decide(ctx context.Context, e Entry, v Verdict, overrule bool) error {
 	i := id{e.Name, e.Key}
 	if !v.known {
 		return errors.New("onceward: the verdict must be Happened or DidNotHappen")
@@ -122,7 +122,7 @@ func (g *Guard) decide(ctx context.Context, e Entry, v Verdict) error {
 		return storeFault(err)
 	}
 	old, state, _ := inspect(stored)
-	if stored.Version != e.Version || state != e.State || (state == StateDone && old.flags&flagResolved == 0) {
+	if stored.Version != e.Version || state != e.State || (state == StateDone && old.flags&flagResolved == 0 && !overrule) {
 		return i.changed(state)
 	}
 	if state == StateDone {
@@ -130,15 +130,23 @@ func (g *Guard) decide(ctx context.Context, e Entry, v Verdict) error {
 	}
 	end.attempt, end.elapsed = old.attempt, old.elapsed+stored.Age
 	end.flags, end.fingerprint, end.note = old.flags&flagJSON|flagResolved, old.fingerprint, old.note
-	rec := g.newRecord(i, &end, &settings{ttl: old.ttl})
-	if stored, err = g.store.swap(ctx, e.Version, rec); err != nil {
+	if err := g.replace(ctx, e.Version, g.newRecord(i, &end, &settings{ttl: old.ttl})); err != nil {
+		return err
+	}
+	g.emit(ctx, time.Time{}, i.event(KindResolved, e.Attempt, nil))
+	return nil
+}
+
+// replace returns ErrChanged unless the stored record has the old version.
+func (g *Guard) replace(ctx context.Context, old uint64, rec Record) error {
+	stored, err := g.store.swap(ctx, old, rec)
+	if err != nil {
 		return storeFault(err)
 	}
 	if stored.Version != rec.Version {
-		_, state, _ = inspect(stored)
-		return i.changed(state)
+		_, state, _ := inspect(stored)
+		return id{rec.Name, rec.Key}.changed(state)
 	}
-	g.emit(ctx, time.Time{}, i.event(KindResolved, e.Attempt, nil))
 	return nil
 }
 

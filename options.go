@@ -33,6 +33,7 @@ type settings struct {
 	fingerprint []byte
 	note        string
 	stableKey   string // if set, provider keys are made from it
+	resumable   bool   // see handover.go
 	detach      bool
 	inTx        bool
 	isolation   sql.IsolationLevel

@@ -25,8 +25,12 @@ func (g *Guard) newRecord(i id, env *envelope, s *settings) Record {
 	rec := Record{Name: i.name, Key: i.key, Version: newVersion(), Unfinished: env.unfinished()}
 	switch env.kind {
 	case kindRunning:
-		if s.expireDoubt > 0 {
-			rec.TTL = env.lease + min(s.expireDoubt, math.MaxInt64-env.lease)
+		afterLapse := s.expireDoubt
+		if env.flow != 0 {
+			afterLapse = s.ttl
+		}
+		if afterLapse > 0 {
+			rec.TTL = env.lease + min(afterLapse, math.MaxInt64-env.lease)
 		}
 	case kindDoubt:
 		rec.TTL = s.expireDoubt
@@ -74,6 +78,8 @@ func (c *Call) closing(env envelope) closing {
 
 func (w *closing) id() id { return id{w.rec.Name, w.rec.Key} }
 
+func (w *closing) isOutcome() bool { return (&envelope{kind: w.kind}).done() }
+
 // withoutResult returns a write that ends the claim as done, with nothing to replay.
 // It keeps w's version, so that it finds w if that has landed after all.
 func (w closing) withoutResult(reason string) closing {
@@ -98,7 +104,7 @@ func (w closing) write(ctx context.Context, g *Guard) error {
 			return nil
 		}
 		if !w.replaces(stored) {
-			if w.kind != kindReleased && w.kind != kindDoubt {
+			if w.isOutcome() {
 				g.emit(ctx, time.Time{}, w.id().event(KindRecordLost, w.attempt, errNotOurs))
 			}
 			return nil
@@ -113,11 +119,15 @@ func (w *closing) replaces(stored Record) bool {
 	if claimedBy(stored, w.owner) {
 		return true // a renewal landed, and its reply was lost
 	}
-	if _, state, err := inspect(stored); err != nil || state != StateAbsent {
+	env, state, err := inspect(stored)
+	if err != nil || state != StateAbsent {
 		return false
+	}
+	if env.flow != 0 {
+		return false // the key is still bound to the request that wrote this
 	}
 	// Nobody holds the key. A release still writes, to shut out a claim that is on
 	// its way. A result is the truth, and saves a second run, unless an earlier
 	// try landed and has since expired or been forgotten.
-	return w.kind == kindReleased || (w.kind != kindDoubt && !w.retry)
+	return w.kind == kindReleased || (w.isOutcome() && !w.retry)
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // A Consumer handles messages of type M. It is safe for concurrent use, and
@@ -98,6 +99,9 @@ func (c *Consumer[M]) once(ctx context.Context, id string, msg M) error {
 	}
 	defer call.Doubt("the handler panicked")
 	err = c.handle(call.Context(), msg)
+	if errors.Is(err, onceward.ErrInDoubt) {
+		inside.Calls.InsistOnDoubt(call)
+	}
 	return c.end(call, c.judge(call.Context(), err))
 }
 
@@ -111,6 +115,8 @@ func (c *Consumer[M]) judge(ctx context.Context, err error) outcome {
 	state := onceward.Classify(ctx, err)
 	_, refused := errors.AsType[*onceward.RefusedError](err) // a nested call that is yet to run
 	switch {
+	case errors.Is(err, inside.ErrPending) && !onceward.IsPermanent(err): // the next delivery resumes the flow
+		return outcome{onceward.StateAbsent, err}
 	case err == nil || state == onceward.StateInDoubt:
 		return outcome{state, err}
 	case c.removeOnFailure || refused:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // A Result tells a broker's adapter what to do with a message.
@@ -19,7 +20,7 @@ type Result struct {
 	Ack   bool
 	Delay time.Duration
 	// Waiting says that the message is not at fault: the store is down, a copy is
-	// running, or its id is in doubt. Such a try must not count towards a broker's limit.
+	// running, its id is in doubt, or its flow is pending. Such a try must not count towards a broker's limit.
 	Waiting bool
 }
 
@@ -72,7 +73,7 @@ func waiting(err error) bool {
 	if refusal, ok := errors.AsType[*onceward.RefusedError](err); ok {
 		return !errors.Is(refusal, onceward.ErrMismatch) && !errors.Is(refusal, onceward.ErrResultNotKept)
 	}
-	return errors.Is(err, onceward.ErrLeaseLost)
+	return errors.Is(err, onceward.ErrLeaseLost) || errors.Is(err, inside.ErrPending)
 }
 
 // contain runs the user's code, and makes a permanent error of a panic. It uses a

@@ -9,6 +9,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/txqueue"
 )
 
@@ -59,7 +60,7 @@ func newConfig[O Option](g *onceward.Guard, name string, ttl time.Duration, opts
 	if err := c.check(); err != nil {
 		return nil, fmt.Errorf("consumer: %w", err)
 	}
-	c.claim = []onceward.CallOption{onceward.TTL(c.ttl), onceward.Wait(c.wait), onceward.OnDoubt(c.policy)}
+	c.claim = []onceward.CallOption{onceward.TTL(c.ttl), onceward.Wait(c.wait), onceward.OnDoubt(c.policy), inside.Calls.Resumable().(onceward.CallOption)}
 	if c.policy == onceward.Rerun { // such doubt stops nothing, so nothing is lost with it
 		c.claim = append(c.claim, onceward.ExpireDoubt(c.ttl))
 	}

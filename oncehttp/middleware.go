@@ -14,6 +14,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/internal/txqueue"
@@ -72,7 +73,7 @@ type route struct {
 func newRoute(name string, t terms) *route {
 	return &route{name: name, canRetry: t.policy != onceward.Hold, webhookTerms: t.webhookTerms, options: []onceward.CallOption{
 		onceward.Detach(), onceward.TTL(t.ttl), onceward.Wait(t.wait),
-		onceward.OnDoubt(t.policy), onceward.ExpireDoubt(t.expireDoubt),
+		onceward.OnDoubt(t.policy), onceward.ExpireDoubt(t.expireDoubt), inside.Calls.Resumable().(onceward.CallOption),
 	}}
 }
 

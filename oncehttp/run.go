@@ -8,6 +8,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/internal/unanswered"
 )
@@ -63,8 +64,11 @@ func (x *exchange) run(call *onceward.Call) {
 			x.doubt(ctx, call, rec, "the response was cut off")
 			return
 		}
+		if rec.marks.mark.Load() == markedInDoubt {
+			inside.Calls.InsistOnDoubt(call)
+		}
 		call.Doubt("the handler panicked")
-		if x.inTx {
+		if resumable, _ := inside.Calls.HandedOver(call); resumable || x.inTx {
 			markUnstored(x.r.Context(), http.StatusInternalServerError)
 		} else {
 			MarkInDoubt(x.r.Context()) // recovery may lie between this layer and an outer one
@@ -105,8 +109,16 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorde
 	// a stream that only looks whole.
 	interrupted := ctx.Err() != nil && (silent || status >= 400 || (rec.flushed && rec.declared < 0))
 
+	_, flowPending := inside.Calls.HandedOver(call)
+	if mark == markedInDoubt || unanswered.Noted(ctx) {
+		inside.Calls.InsistOnDoubt(call)
+	}
+
 	switch {
-	case mark == markedNotDone, x.inTx && status >= 500:
+	case flowPending && silent:
+		x.doubt(ctx, call, rec, "the handler gave no answer")
+		return
+	case flowPending, mark == markedNotDone, x.inTx && status >= 500:
 		x.releaseKey(call, rec)
 	case mark == markedInDoubt && !silent && !x.inTx:
 		x.leaveInDoubt(call, "the response was marked as in doubt")
@@ -214,6 +226,10 @@ func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder
 		x.refuse(problem.NotCommitted)
 		return
 	}
+	if resumable, _ := inside.Calls.HandedOver(call); resumable {
+		x.leaveToRetry(call, rec)
+		return
+	}
 	status := http.StatusBadGateway
 	if ctx.Err() == context.DeadlineExceeded {
 		status, reason = http.StatusGatewayTimeout, "the request timed out"
@@ -225,6 +241,16 @@ func (x *exchange) doubt(ctx context.Context, call *onceward.Call, rec *recorder
 		panic(http.ErrAbortHandler)
 	}
 	problem.OutcomeUnknown(status, x.route.canRetry).Write(x.w)
+}
+
+// leaveToRetry ends a call that has no whole answer, and whose flow a retry will resume or replay.
+func (x *exchange) leaveToRetry(call *onceward.Call, rec *recorder) {
+	call.Release()
+	if rec.abort() {
+		x.result = admit.Result{Outcome: admit.Released, Status: rec.status}
+		panic(http.ErrAbortHandler)
+	}
+	x.refuse(problem.InProgress)
 }
 
 func (x *exchange) toStore(rec *recorder) *response {

@@ -57,9 +57,13 @@ const triesToRead = 12
 // overdueAfter is how long past its deadline a function may take to return.
 const overdueAfter = time.Second
 
-// attempt tries an event, records the outcome, and frees the worker that was taken for it.
+// attempt tries an event, records the outcome, and frees the worker that was taken for it, if one was.
 func (c *courier) attempt(cl *claim) {
-	freeWorker := sync.OnceFunc(func() { <-c.workers })
+	freeWorker := sync.OnceFunc(func() {
+		if cl.Started == nil {
+			<-c.workers
+		}
+	})
 	defer freeWorker()
 	if cl.earlier != nil {
 		<-cl.earlier
@@ -126,6 +130,8 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 			c.cutShort.Store(true)
 		}
 		c.postpone(cl, 0, context.Cause(cl.ctx))
+	case hint.Quiet:
+		c.postpone(cl, c.backoff.Delay(cl.Attempts), err)
 	default:
 		last := c.maxAttempts > 0 && cl.Attempts >= c.maxAttempts
 		c.noteFailure(cl, err, took >= c.timeout || onceward.Classify(cl.ctx, err) == onceward.StateInDoubt, last)

@@ -57,19 +57,29 @@ func (c *courier) adopt(events []eventtable.Event, sent time.Time) {
 		return err
 	})
 	claims := c.leases.add(c.working, rows, eventtable.Ready, sent)
-
-	d := &c.direct
-	d.mu.Lock()
-	open := d.open
-	if open {
-		d.waiting, d.places = append(d.waiting, claims...), d.places+len(claims)
-	}
-	d.mu.Unlock()
-	if open {
-		signal(c.pace.changed)
-	} else {
+	if !c.queue(claims) {
 		c.release(claims...)
 	}
+}
+
+// queue reports false once the courier has stopped.
+func (c *courier) queue(claims []*claim) bool {
+	d := &c.direct
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.open {
+		return false
+	}
+	for _, cl := range claims {
+		if cl.Started != nil {
+			cl.Started.Store(true)
+			c.attempts.Go(func() { c.attempt(cl) })
+		} else {
+			d.waiting, d.places = append(d.waiting, cl), d.places+1
+			signal(c.pace.changed)
+		}
+	}
+	return true
 }
 
 // take returns the claims that wait.

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // A State is where an unfinished event stands.
@@ -57,7 +59,7 @@ func Names(ctx context.Context, g *onceward.Guard) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("outbox: list the outboxes: %w", err)
 	}
-	return names, nil
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, inside.FlowPrefix) }), nil
 }
 
 // Stats returns the outbox's counts. It reads the row of every event, for as long as ctx allows.

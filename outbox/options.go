@@ -25,6 +25,7 @@ type config struct {
 	maxEvent    int
 	allowLossy  bool
 	paused      bool
+	forFlows    bool
 	onFailure   any // func(context.Context, E, error) error
 }
 

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/onceward/onceward/internal/batch"
 	"github.com/onceward/onceward/internal/eventcodec"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 var (
@@ -58,6 +60,9 @@ func Open[E any](ctx context.Context, g *onceward.Guard, name string, process fu
 	handlers, err := o.handlers(process)
 	if err == nil {
 		err = o.check()
+	}
+	if err == nil && strings.HasPrefix(name, inside.FlowPrefix) && !o.forFlows {
+		err = fmt.Errorf("%w: names that start with %q are those of package flow", onceward.ErrInvalidKey, inside.FlowPrefix)
 	}
 	if err == nil {
 		o.storage, err = openStorage(ctx, g, name)

@@ -149,13 +149,9 @@ func (o *Outbox[E]) encode(event E) ([]byte, error) {
 }
 
 func (o *Outbox[E]) insertInCall(ctx context.Context, call *onceward.Call, e eventtable.Event) error {
-	joinable, ok := call.Tx().(database.Joinable)
-	if !ok {
-		return errOtherDatabase
-	}
-	tx, pool := joinable.Join()
-	if pool != o.db.Pool() {
-		return errOtherDatabase
+	tx, err := o.join(call)
+	if err != nil {
+		return err
 	}
 	if _, err := o.table.InsertIn(ctx, tx, e); err != nil {
 		return err
@@ -163,6 +159,15 @@ func (o *Outbox[E]) insertInCall(ctx context.Context, call *onceward.Call, e eve
 	e.Data = nil
 	context.AfterFunc(call.Context(), func() { o.courier.expect(e) }) // that context ends with the commit
 	return nil
+}
+
+func (s *storage) join(call *onceward.Call) (database.Tx, error) {
+	if joinable, ok := call.Tx().(database.Joinable); ok {
+		if tx, pool := joinable.Join(); pool == s.db.Pool() {
+			return tx, nil
+		}
+	}
+	return nil, errOtherDatabase
 }
 
 var errGoAlone = errors.New("its batch had no effect")

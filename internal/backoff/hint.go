@@ -11,6 +11,8 @@ type Hint struct {
 	error
 	// Outage counts the failure as a sign that the target is down, even if it is permanent.
 	Outage bool
+	// Quiet says that the failure shows nothing about the target.
+	Quiet bool
 	// Wait is the least time until this event's next attempt.
 	Wait time.Duration
 }
@@ -19,6 +21,9 @@ func (h Hint) Unwrap() error { return h.error }
 
 // Outage marks err as the fault of the target, and not of the event.
 func Outage(err error) error { return Hint{error: err, Outage: true} }
+
+// Quiet marks err as no sign that the target is down.
+func Quiet(err error) error { return Hint{error: err, Quiet: true} }
 
 // NotBefore asks that the event which failed with err rest for at least wait.
 func NotBefore(wait time.Duration, err error) error { return Hint{error: err, Wait: wait} }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,6 +25,8 @@ type Claim struct {
 	Due int64
 	// Data is nil for a large event, which [Table.Data] reads.
 	Data []byte
+	// Started is that of an [Event] which was inserted as claimed.
+	Started *atomic.Bool
 
 	owner int64
 }
@@ -148,6 +151,18 @@ func (t *Table) updateOwned(ctx context.Context, claims []Claim, set string) (in
 func (t *Table) Strike(ctx context.Context, c Claim) (bool, error) {
 	n, err := t.updateOwned(ctx, []Claim{c}, `strikes = strikes + 1`)
 	return n > 0, err
+}
+
+// Rewrite replaces a claimed event's data, and reports whether the claim holds.
+func (t *Table) Rewrite(ctx context.Context, c Claim, data []byte) (bool, error) {
+	n, err := t.updateOwned(ctx, []Claim{c}, fmt.Sprintf(`size = %d, data = `+t.dialect.bytes, len(data), data))
+	return n > 0, err
+}
+
+// Hasten makes a row due, if it is waiting for a retry.
+func (t *Table) Hasten(ctx context.Context, seq int64) error {
+	_, err := t.update(ctx, []int64{seq}, `due = $now`, fmt.Sprintf(`state = %d AND due > $now`, Retrying))
+	return err
 }
 
 // Release gives back claims that were never attempted. Like each of the ways to end a

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/database"
@@ -20,6 +21,8 @@ type Event struct {
 	OrderKey string // empty for none
 	Delay    time.Duration
 	Data     []byte
+	// Started, if set, asks that a claimed event start with no worker, and is told that it has.
+	Started *atomic.Bool
 
 	owner int64
 }
@@ -52,7 +55,7 @@ func (t *Table) ClaimsOf(ctx context.Context, events []Event) ([]Claim, error) {
 	var claims []Claim
 	for _, e := range events {
 		if seq := seqs[e.owner]; seq != 0 {
-			claims = append(claims, Claim{Seq: seq, ID: e.ID, Attempts: 1, Strikes: 1, Data: e.Data, owner: e.owner})
+			claims = append(claims, Claim{Seq: seq, ID: e.ID, Attempts: 1, Strikes: 1, Data: e.Data, Started: e.Started, owner: e.owner})
 		}
 	}
 	return claims, err

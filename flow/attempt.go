@@ -1,0 +1,253 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/outbox"
+)
+
+// An attempt is one run of a flow's function, from the top, under the lease of its event.
+type attempt struct {
+	*engine
+	key string
+
+	// turn is held while a step runs, and owns these.
+	turn     sync.Mutex
+	header   header
+	read     time.Time           // when the header was last read
+	recorded map[string]recorded // the steps that this attempt has yet to replay
+	used     map[string]bool     // the names that it has met
+	next     int                 // the position of the next new step
+	undos    []undo
+
+	mu   sync.Mutex
+	halt *halt // under mu
+}
+
+// A halt ends an attempt, whatever its function does next.
+type halt struct {
+	cause cause  // notParked, if the flow only has to be tried again
+	stuck string // see header
+	err   error
+}
+
+type attemptKey struct{}
+
+func attemptFrom(ctx context.Context) *attempt {
+	a, _ := ctx.Value(attemptKey{}).(*attempt)
+	return a
+}
+
+// stopAt halts the attempt unless it has halted already, and returns the error that did it.
+func (a *attempt) stopAt(h halt) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.halt == nil {
+		a.halt = &h
+	}
+	return a.halt.err
+}
+
+func (a *attempt) park(cause cause, err error) error { return a.stopAt(halt{cause: cause, err: err}) }
+
+func (a *attempt) parkAt(c call, err error) error {
+	return a.stopAt(halt{cause: causeRecord, stuck: a.recordKey(c), err: err})
+}
+
+func (a *attempt) later(err error) error { return a.stopAt(halt{err: err}) }
+
+func (a *attempt) halted() *halt {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.halt
+}
+
+// process is the outbox's handler. Its errors are never permanent: only the header can end a flow.
+func (e *engine) process(ctx context.Context, data []byte) error {
+	<-e.opened
+	this := outbox.AttemptFrom(ctx)
+	a := &attempt{engine: e, key: this.ID, read: time.Now(), used: map[string]bool{}, next: 1}
+	ev, err := decodeEvent(data)
+	if err == nil {
+		err = a.advance(ctx, ev, this.Number)
+	}
+	if a.header.ended() || (a.halted() != nil && a.header.cause != notParked) {
+		e.waiters.tell(a.key, notice{a.header, this.Number})
+	} else {
+		e.waiters.tell(a.key, notice{})
+	}
+	if err == nil {
+		err = a.retire(ctx, ev)
+	}
+	switch h := a.halted(); {
+	case err == nil:
+		return nil
+	case h != nil && h.cause != notParked, isClosed(e.closing):
+		return backoff.Quiet(onceward.NotDone(err))
+	default:
+		return onceward.NotDone(err)
+	}
+}
+
+// advance takes the flow as far as it will go, and returns nil once it has ended.
+func (a *attempt) advance(ctx context.Context, ev event, number int) error {
+	stored, err := a.records.header(ctx, a.key)
+	if err != nil {
+		return err
+	}
+	a.header = stored.forEvent(ev)
+	if a.header.ended() || ev.ended {
+		return nil
+	}
+	// An attempt's number can come again, so only a run that was made here just now is sure to have no steps.
+	if number > 1 || !a.waiters.made(a.key, ev.run) {
+		if err := a.loadHistory(ctx); err != nil {
+			return err
+		}
+	}
+	a.contain(ctx, func(ctx context.Context) { a.runFunction(ctx, ev.input) })
+	if a.halted() == nil && a.header.phase == phaseUndos {
+		a.contain(ctx, a.undoAll)
+	}
+	if a.header.ended() {
+		return nil
+	}
+	return a.noteHalt(ctx)
+}
+
+func (a *attempt) loadHistory(ctx context.Context) error {
+	steps, err := a.history(ctx, a.key, a.header.run, false)
+	a.recorded = make(map[string]recorded, len(steps))
+	for _, step := range steps {
+		a.recorded[step.Name], a.next = step, step.position+1
+	}
+	return err
+}
+
+// contain parks a flow whose code panics. A step that panics has been left in doubt by then.
+func (a *attempt) contain(ctx context.Context, fn func(context.Context)) {
+	defer func() {
+		if p := recover(); p != nil {
+			a.guard.Logger().ErrorContext(ctx, "flow: a function panicked", "flow", a.name, "key", a.key, "panic", p, "stack", string(debug.Stack()))
+			_ = a.park(causeCode, fmt.Errorf("panic: %v", p))
+		}
+	}()
+	fn(ctx)
+}
+
+// runFunction stores the flow's result or its abort, or else halts the attempt.
+func (a *attempt) runFunction(ctx context.Context, input []byte) {
+	result, err := a.callFunction(ctx, input)
+	next := a.header
+	switch {
+	case a.halted() != nil:
+		return
+	case ctx.Err() != nil && err != nil: // an error that is marked permanent may only report this
+		_ = a.later(context.Cause(ctx))
+		return
+	case err != nil && !onceward.IsPermanent(err) && (next.phase == phaseSteps || len(a.recorded) > 0):
+		_ = a.later(err)
+		return
+	case len(a.recorded) > 0:
+		_ = a.parkAsChanged("its end")
+		return
+	case next.phase == phaseUndos:
+		return
+	case err != nil:
+		next.phase, next.outcome = phaseUndos, inside.Records.Freeze(err)
+	default:
+		next.phase, next.outcome = phaseDone, result
+	}
+	a.decide(ctx, next)
+}
+
+// callFunction keeps the turn, so that a goroutine which outlives the function can start no step.
+func (a *attempt) callFunction(ctx context.Context, input []byte) ([]byte, error) {
+	defer func() {
+		if !a.turn.TryLock() {
+			_ = a.park(causeCode, errors.New("the function returned while a step was running; steps run one after another"))
+			a.turn.Lock()
+		}
+	}()
+	return a.function(context.WithValue(ctx, attemptKey{}, a), input)
+}
+
+func (a *attempt) parkAsChanged(reached string) error {
+	var first recorded
+	for _, step := range a.recorded {
+		if first.position == 0 || step.position < first.position {
+			first = step
+		}
+	}
+	return a.park(causeCode, fmt.Errorf("its code has changed: it reached %s without replaying the recorded step %q; "+
+		"deploy code that still has that step", reached, first.Name))
+}
+
+// decide stores the flow's next phase, or else halts the attempt.
+func (a *attempt) decide(ctx context.Context, next header) {
+	next.cause, next.reason, next.stuck = notParked, "", ""
+	if err := a.write(ctx, next); err != nil {
+		_ = a.later(err)
+	}
+}
+
+func (a *attempt) write(ctx context.Context, next header) error {
+	if !a.queue.Holds(ctx) {
+		return onceward.ErrLeaseLost
+	}
+	next, err := a.putHeader(ctx, a.key, next)
+	if err == nil {
+		a.header = next
+	}
+	return err
+}
+
+// maxReason bounds the text that is kept of why a flow is parked.
+const maxReason = 1024
+
+// noteHalt makes the header say whether the flow is parked, and returns the halt's error.
+func (a *attempt) noteHalt(ctx context.Context) error {
+	h, next := a.halted(), a.header
+	next.cause, next.reason, next.stuck = h.cause, "", h.stuck
+	if h.cause != notParked {
+		text := h.err.Error()
+		next.reason = strings.ToValidUTF8(text[:min(len(text), maxReason)], "")
+	}
+	if next.cause == a.header.cause && next.reason == a.header.reason {
+		return h.err
+	}
+	if err := a.write(ctx, next); err != nil {
+		a.header.cause = notParked // nothing sure can be told to those who wait
+		return errors.Join(h.err, err)
+	}
+	if h.cause != notParked {
+		a.guard.Logger().WarnContext(ctx, "flow: parked", "flow", a.name, "key", a.key, "reason", next.reason)
+	}
+	return h.err
+}
+
+// retire gives the records of a flow that has ended their TTL.
+func (a *attempt) retire(ctx context.Context, ev event) error {
+	if a.ttl <= 0 || a.header.run != ev.run { // or else the event repeats a flow that had ended
+		return nil
+	}
+	if !ev.ended {
+		if err := a.queue.Rewrite(ctx, event{ended: true, run: ev.run, fingerprint: ev.fingerprint}.encode()); err != nil {
+			return err
+		}
+	}
+	left := max(a.ttl-a.header.age, time.Millisecond)
+	if err := a.expire(ctx, a.key, ev.run, left); err != nil {
+		return err
+	}
+	return inside.Records.Expire(ctx, a.guard, a.headers, a.key, left)
+}

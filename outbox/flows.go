@@ -1,0 +1,76 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/batch"
+	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
+)
+
+func init() {
+	inside.ForFlows = option(func(c *config) { c.forFlows = true })
+	inside.QueueOf = func(box any) inside.Queue { return flowQueue{box.(*Outbox[[]byte])} }
+}
+
+// flowQueue is an [inside.Queue], which describes its methods.
+type flowQueue struct{ *Outbox[[]byte] }
+
+func (q flowQueue) PostAndStart(ctx context.Context, id string, event []byte) (started bool, err error) {
+	e, err := q.prepare(event, []PostOption{ID(id)})
+	if err != nil {
+		return false, err
+	}
+	e.Started = new(atomic.Bool)
+	if !q.paused {
+		e = e.Claimed(q.settings.Lease)
+	}
+	if err = q.insert(ctx, e); errors.Is(err, batch.ErrClosed) {
+		err = ErrClosed
+	}
+	return e.Started.Load(), err
+}
+
+func (q flowQueue) Posted(ctx context.Context, id string) ([]byte, error) {
+	call := onceward.CallFrom(ctx)
+	if call == nil || call.Tx() == nil {
+		e, _, err := q.Find(ctx, id)
+		return e.Data, errors.Join(err, e.Err)
+	}
+	tx, err := q.join(call)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := q.table.DataIn(ctx, tx, id)
+	if stored == nil || err != nil {
+		return nil, err
+	}
+	return q.unpack("data", id, stored)
+}
+
+func (q flowQueue) Hasten(ctx context.Context, id string) error {
+	row, err := q.find(ctx, id)
+	if row == nil || row.State != eventtable.Retrying {
+		return err
+	}
+	defer q.courier.pace.lookSoon()
+	return q.do(ctx, func(ctx context.Context) error { return q.table.Hasten(ctx, row.Seq) })
+}
+
+func (q flowQueue) Holds(ctx context.Context) bool {
+	return q.courier.leases.holds(ctx.Value(attemptKey{}).(running).claim)
+}
+
+func (q flowQueue) Rewrite(ctx context.Context, event []byte) error {
+	cl := ctx.Value(attemptKey{}).(running).claim
+	return q.do(ctx, func(ctx context.Context) error {
+		held, err := q.table.Rewrite(ctx, cl.Claim, q.pack("data", cl.ID, event))
+		if err == nil && !held {
+			return errTakenOver
+		}
+		return err
+	})
+}
