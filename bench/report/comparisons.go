@@ -8,6 +8,8 @@ type comparison struct {
 }
 
 var comparisons = []comparison{
+	{"Flow/goroutines=64", "", "flow of three steps, 64 goroutines", "DBOS", 4},
+	{"Flow/goroutines=1", "", "flow of three steps, 1 goroutine", "DBOS", 0.9},
 	{"Outbox/post", "", "outbox, 64 goroutines", "River", 5},
 	{"Outbox/own-pgx-tx", "", "outbox, a pgx transaction for each post", "River, the same", 1.7},
 	{"Outbox/own-tx", "", "outbox, a database/sql transaction for each post", "River, with pgx", 1.7},

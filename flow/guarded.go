@@ -1,0 +1,184 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/wire"
+)
+
+// A call is a step, or its undo.
+type call struct {
+	stepConfig
+	name     string
+	position int
+	isUndo   bool
+}
+
+func (c call) String() string {
+	if c.isUndo {
+		return fmt.Sprintf("the undo of step %q", c.name)
+	}
+	return fmt.Sprintf("step %q", c.name)
+}
+
+func (a *attempt) recordKey(c call) string {
+	key := stepPrefix(a.key, a.header.run) + strconv.Itoa(c.position)
+	if c.isUndo {
+		key += undoSuffix
+	}
+	return key
+}
+
+// callOptions sets everything that could come from the Guard's defaults.
+func (a *attempt) callOptions(c call) []onceward.CallOption {
+	stable := strconv.AppendBool(wire.AppendString(wire.AppendString(nil, a.key), c.name), c.isUndo)
+	opts := []onceward.CallOption{
+		onceward.TTL(0), onceward.ExpireDoubt(0), onceward.Encoding(nil), onceward.OnDoubt(c.policy),
+		onceward.Wait(inside.SettingsOf(a.guard).Lease), // a dead replica's claim can outlast its event's lease
+		onceward.Fingerprint([]byte(c.name)), onceward.Note(c.String()), inside.ProviderKeyOf(string(stable)).(onceward.CallOption),
+	}
+	if c.inTx {
+		opts = append(opts, onceward.InTx())
+	}
+	return opts
+}
+
+// guarded returns a stored outcome, or errAborting. With any other error it has halted the attempt.
+func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Context) (T, error)) (T, error) {
+	var zero T
+	if isClosed(a.closing) {
+		return zero, a.later(ErrClosed)
+	}
+	returned := false
+	defer func() {
+		if !returned { // the function may recover, and must not get further for it
+			_ = a.haltInDoubt(c, fmt.Errorf("%v panicked", c))
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, a.timeout)
+	defer cancel()
+	var claim *onceward.Call
+	result, err := onceward.Do(ctx, a.guard, a.steps, a.recordKey(c), func(ctx context.Context) (T, error) {
+		if err := a.mayAct(ctx, c); err != nil {
+			return zero, onceward.NotDone(err)
+		}
+		claim = onceward.CallFrom(ctx)
+		return fn(ctx)
+	}, a.callOptions(c)...)
+	returned = true
+	if err := a.settle(c, claim, err); err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+// headerLife is how long an attempt relies on the header that it has read. Abort waits as long.
+const headerLife = 100 * time.Millisecond
+
+var errUnguarded = errors.New("the store is down, and a flow's steps never run unguarded")
+
+// mayAct is asked between a step's claim and its effect. The claim came before this look at
+// the lease, so a replica that takes the flow over will find it.
+func (a *attempt) mayAct(ctx context.Context, c call) error {
+	claim := onceward.CallFrom(ctx)
+	if inside.Unguarded(claim) {
+		return errUnguarded
+	}
+	if now := time.Now(); now.Sub(a.read) > headerLife {
+		stored, err := a.records.header(ctx, a.key)
+		if err != nil {
+			return err
+		}
+		if stored.version != a.header.version {
+			return errors.New("an operator has aborted or discarded the flow")
+		}
+		a.read = now
+	}
+	rerun := c.policy == onceward.Rerun && claim.Attempt() > 1 // which is how that policy settles doubt
+	switch {
+	case !a.queue.Holds(ctx):
+		return onceward.ErrLeaseLost
+	case a.header.phase != phaseSteps && !c.isUndo && !rerun:
+		return errAborting
+	default:
+		return nil
+	}
+}
+
+// settle takes what the Guard returned. claim is nil unless the work ran.
+func (a *attempt) settle(c call, claim *onceward.Call, err error) error {
+	_, stored := err.(*onceward.PermanentError) //nolint:errorlint // the Guard returns a stored error bare
+	if err == nil || stored {
+		return a.checkRecorded(c, claim, err)
+	}
+	refusal, _ := err.(*onceward.RefusedError) //nolint:errorlint // and its own refusals too
+	if claim != nil {
+		refusal = nil // it is that of a call which the work made
+	}
+	switch {
+	case claim == nil && errors.Is(err, errAborting):
+		return errAborting
+	case refusal == nil && errors.Is(err, onceward.ErrInDoubt) && !c.inTx && onceward.Classify(context.Background(), err) == onceward.StateInDoubt:
+		return a.haltInDoubt(c, fmt.Errorf("%v is in doubt: %w", c, err))
+	case refusal == nil:
+		return a.later(fmt.Errorf("%v: %w", c, err))
+	case refusal.Is(onceward.ErrInDoubt):
+		return a.park(causeDoubt, doubtError{c, refusal.Cause})
+	case refusal.Is(onceward.ErrResultNotKept), refusal.Is(onceward.ErrDamaged):
+		return a.parkAsNotKept(c, refusal.Cause)
+	default:
+		return a.later(fmt.Errorf("%v: %w", c, err))
+	}
+}
+
+// checkRecorded lets the function see an outcome only if later attempts will get the same.
+func (a *attempt) checkRecorded(c call, claim *onceward.Call, outcome error) error {
+	if claim == nil {
+		return outcome
+	}
+	switch recorded, notKept := inside.Calls.Recorded(claim); {
+	case notKept != nil:
+		return a.parkAsNotKept(c, notKept)
+	case !recorded:
+		return a.later(fmt.Errorf("%v has run, and its outcome is yet to be recorded", c))
+	default:
+		return outcome
+	}
+}
+
+func (a *attempt) parkAsNotKept(c call, why error) error {
+	return a.parkAt(c, fmt.Errorf("%v has run, and its result cannot be replayed: %w; mend the code, or resolve the step with a result", c, why))
+}
+
+// haltInDoubt leaves it to the next attempt to apply a policy.
+func (a *attempt) haltInDoubt(c call, err error) error {
+	switch {
+	case c.inTx:
+		return a.park(causeCode, err)
+	case c.policy == onceward.Hold:
+		return a.park(causeDoubt, err)
+	default:
+		return a.later(err)
+	}
+}
+
+// A doubtError is for a step that was found in doubt, and stays so.
+type doubtError struct {
+	call call
+	why  error // nil if a reconcile function could not tell
+}
+
+func (e doubtError) Error() string {
+	if e.why == nil {
+		return fmt.Sprintf("%v is in doubt, and its reconcile function cannot tell yet", e.call)
+	}
+	return fmt.Sprintf("%v is in doubt: %v", e.call, e.why)
+}
+
+func (doubtError) Is(target error) bool { return target == onceward.ErrInDoubt }
