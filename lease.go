@@ -22,10 +22,12 @@ func (c *Call) startRenewing() {
 }
 
 func (c *Call) stopRenewing() {
-	if !c.renewal.Stop() {
-		close(c.stop)
-		c.renewing.Wait()
+	if c.renewal.Stop() {
+		c.renewing.Done() // keepRenewing will not run, and a handover starts the renewals again
+		return
 	}
+	close(c.stop)
+	c.renewing.Wait()
 }
 
 func (c *Call) untilRenewal() time.Duration { return c.guard.lease/3 - time.Since(c.renewed) }

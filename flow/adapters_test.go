@@ -215,3 +215,21 @@ func TestAMessageWaitsForItsFlow(t *testing.T) {
 		})
 	}
 }
+
+func TestAHandlerAnswersAfterItsClaimHasBeenRenewed(t *testing.T) {
+	const lease = 600 * time.Millisecond
+	r := newRig(t)
+	f := r.open(func(context.Context, string) (string, error) {
+		time.Sleep(lease / 2)
+		return "", nil
+	})
+	g, err := onceward.New(r.store, onceward.Lease(lease), onceward.Logger(nil))
+	r.must(err)
+	h := r.guarded(g, checkout(f, http.StatusServiceUnavailable))
+	var answered atomic.Bool
+	go func() {
+		post(h, "=")
+		answered.Store(true)
+	}()
+	r.eventually("the handler has answered", answered.Load)
+}
