@@ -38,7 +38,7 @@ var (
 	// ErrCommit means that a transaction under [InTx] did not confirm its commit.
 	// It is safe to try again: either all of it happened, and is replayed, or none.
 	ErrCommit = errors.New("onceward: commit failed")
-	// ErrFilter means that [Include] or [Exclude] was misused.
+	// ErrFilter means that [Include], [Exclude] or [NoteFields] was misused.
 	ErrFilter = errors.New("onceward: bad filter")
 	// ErrHashStrategy means that no [Hasher] has the given name.
 	ErrHashStrategy = errors.New("onceward: unknown hash strategy")

@@ -13,8 +13,8 @@ import (
 // [Do], and all get the first outcome. The key is made from the name and the
 // argument, before fn is called.
 //
-// Wrap refuses a bad filter, an argument type that can give no key, and a result
-// type that JSON would not bring back whole, each with the field's name.
+// Wrap refuses a bad filter or note, an argument type that can give no key, and a
+// result type that JSON would not bring back whole, each with the field's name.
 func Wrap[In, Out any](g *Guard, name string,
 	fn func(context.Context, In) (Out, error), opts ...WrapOption,
 ) (func(context.Context, In) (Out, error), error) {
@@ -42,6 +42,7 @@ func Wrap[In, Out any](g *Guard, name string,
 			var zero Out
 			return zero, err
 		}
+		c.settings.note = w.noting.text(arg)
 		return do(ctx, c, func(ctx context.Context) (Out, error) { return fn(ctx, in) })
 	}, nil
 }
@@ -102,5 +103,8 @@ func prepare[In any](g *Guard, name string, opts []WrapOption) (*wrapping, *keye
 		opt.applyWrap(w)
 	}
 	k, err := newKeyer(name, reflect.TypeFor[In](), &w.keying)
+	if err == nil {
+		err = w.noting.compile(name, reflect.TypeFor[In]())
+	}
 	return w, k, err
 }

@@ -19,6 +19,7 @@ type HashSetting interface {
 type wrapping struct {
 	settings
 	keying
+	noting noting
 }
 
 // keying says how an argument becomes a key.

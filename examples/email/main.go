@@ -1,5 +1,6 @@
 // Email welcomes a user once, however often it is called or run. It remembers
-// that in a SQLite file.
+// that in a SQLite file, where "onceward keys list --store sqlite:email.db" shows
+// whose e-mail it was.
 package main
 
 import (

@@ -4,8 +4,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/store/sqlitestore"
 )
 
 // TestMain lets the test binary stand in for the program.
@@ -34,4 +38,27 @@ func TestOneEmailAcrossARestart(t *testing.T) {
 	if len(lines) < 2 || output != "sending \"Welcome\" to user7@example.com\n"+strings.Repeat(lines[1], 6) {
 		t.Errorf("want one e-mail, and its ID six times; got\n%s", output)
 	}
+	if got, want := notes(t, db), []string{"user.ID=7 user.Address=user7@example.com"}; !slices.Equal(got, want) {
+		t.Errorf("the keys have the notes %q, want %q", got, want)
+	}
+}
+
+func notes(t *testing.T, db string) (all []string) {
+	t.Helper()
+	store, err := sqlitestore.Open(t.Context(), db)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	g, err := onceward.New(store)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for e, err := range g.List(t.Context(), onceward.Query{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, e.Note)
+	}
+	return all
 }

@@ -24,7 +24,7 @@ func NewIdempotentEmailService(g *onceward.Guard, svc *EmailService, opts ...onc
 	var all []onceward.WrapOption
 	var err error
 
-	all = slices.Concat(opts, []onceward.WrapOption{onceward.Include("Arg0.ID")})
+	all = slices.Concat(opts, []onceward.WrapOption{onceward.Include("Arg0.ID"), onceward.NoteFields("user.ID=Arg0.ID", "user.Address=Arg0.Address")})
 	d.callSendWelcome, err = onceward.Wrap(g, "welcome-email",
 		func(ctx context.Context, in onceEmailServiceSendWelcomeArgs) (out string, err error) {
 			out, err = svc.SendWelcome(ctx, in.Arg0, in.Arg1)

@@ -20,7 +20,7 @@ type EmailService struct{ Outbox io.Writer }
 
 // SendWelcome greets a user, and returns the message's ID.
 //
-//onceward:idempotent include=user.ID name=welcome-email
+//onceward:idempotent include=user.ID name=welcome-email note=user.ID,user.Address
 func (s *EmailService) SendWelcome(ctx context.Context, user User, subject string) (string, error) {
 	_, err := fmt.Fprintf(s.Outbox, "sending %q to %s\n", subject, user.Address)
 	return rand.Text(), err

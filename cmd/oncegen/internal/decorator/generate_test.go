@@ -77,6 +77,26 @@ example.com/app.Service.Many <nil> <nil>
 	}
 }
 
+func TestDirectiveSetsTheNoteAndTheDoubtPolicy(t *testing.T) {
+	t.Parallel()
+	dir := module(t, read(t, "testdata/doubt/main.go"))
+	if err := Write(dir); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), "go", "run", ".")
+	cmd.Dir = dir
+	got, err := cmd.CombinedOutput()
+	const want = `held: true
+rerun: second run <nil>
+method: asked later about user.ID=7 to=[a,b] <nil>
+function: 1 two <nil>
+interface: <nil>
+`
+	if err != nil || string(got) != want {
+		t.Fatalf("%v: got\n%s\nwant\n%s", err, got, want)
+	}
+}
+
 func TestAllMistakesAreReportedAndNothingIsWritten(t *testing.T) {
 	t.Parallel()
 	source := read(t, "testdata/mistakes.txt")

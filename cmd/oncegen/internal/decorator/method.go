@@ -25,7 +25,7 @@ func (f *file) method(s service, m method, locals map[string]string) methodView 
 	}
 
 	stem := "once" + s.typ.Obj().Name() + m.Name()
-	v.Name, v.Options, v.In = strconv.Quote(p.Name), f.options(p), f.scope.fresh(stem+"Args")
+	v.Name, v.Options, v.In = strconv.Quote(p.Name), f.options(p, locals), f.scope.fresh(stem+"Args")
 	v.HasResult = len(p.results) > 0
 	if !p.hasError {
 		returns = append(returns, "error")

@@ -16,6 +16,7 @@ type plan struct {
 	directive.Directive
 	args, results        []*types.Var // without the context and the error
 	hasContext, hasError bool
+	reconcile            *types.Func
 }
 
 func argField(i int) string { return fmt.Sprint("Arg", i) }
@@ -43,6 +44,7 @@ func (s *scanner) plan(at token.Pos, sig *types.Signature, d directive.Directive
 		}
 	}
 	s.filter(at, p)
+	s.note(at, p)
 	return p
 }
 

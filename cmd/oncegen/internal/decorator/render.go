@@ -64,7 +64,7 @@ func render(pkg *types.Package, services []service) ([]byte, error) {
 	}
 	locals := map[string]string{}
 	funcs := template.FuncMap{"use": f.use}
-	for name := range strings.FieldsSeq("d g svc opts all ctx in out key err") {
+	for name := range strings.FieldsSeq("d g svc opts all ctx in out key err doubted") {
 		locals[name] = f.scope.fresh(name)
 		funcs[name] = func() string { return locals[name] }
 	}
@@ -117,8 +117,8 @@ func (f *file) qualify(p *types.Package) string {
 
 func (f *file) typ(t types.Type) string { return types.TypeString(t, f.qualify) }
 
-func (f *file) options(p *plan) string {
-	root := f.use("github.com/onceward/onceward")
+func (f *file) options(p *plan, locals map[string]string) string {
+	root := f.use(rootPath)
 	var opts []string
 	if p.Include != nil {
 		opts = append(opts, root+`.Include("`+strings.Join(p.Include, `", "`)+`")`)
@@ -137,8 +137,14 @@ func (f *file) options(p *plan) string {
 		}
 		opts = append(opts, root+".TTL("+ttl+")")
 	}
+	if p.Note != nil {
+		opts = append(opts, root+`.NoteFields("`+strings.Join(p.Note, `", "`)+`")`)
+	}
+	if policy := f.policy(p, locals); policy != "" {
+		opts = append(opts, root+".OnDoubt("+policy+")")
+	}
 	if len(p.results) == 0 {
-		opts = append(opts, f.use("github.com/onceward/onceward")+".Encoding(nil)") // nothing for a codec to do
+		opts = append(opts, root+".Encoding(nil)") // nothing for a codec to do
 	}
 	return join(opts)
 }

@@ -136,6 +136,9 @@ func (s *scanner) annotate(at token.Pos, fn *types.Func, d directive.Directive) 
 		}
 		s.names[d.Name] = fn
 		s.plans[fn] = s.plan(at, fn.Signature(), d)
+		if d.Reconcile != "" {
+			s.plans[fn].reconcile = s.reconciler(at, owner, d.Reconcile)
+		}
 		if !slices.Contains(s.owners, owner) {
 			s.owners = append(s.owners, owner)
 		}
@@ -165,6 +168,7 @@ func (s *scanner) services() (all []service) {
 			case bad != nil:
 				s.failf(owner.Obj().Pos(), "the method %s cannot be forwarded, as it uses the unexported type %s", fn.Name(), bad)
 			}
+			s.checkPromoted(svc, method{fn, s.plans[fn]})
 			svc.methods = append(svc.methods, method{fn, s.plans[fn]})
 		}
 		all = append(all, svc)

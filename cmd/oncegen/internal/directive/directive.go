@@ -22,6 +22,9 @@ type Directive struct {
 	Include, Exclude []string
 	Hash             string // in lower case
 	TTL              *time.Duration
+	Note             []string
+	Doubt            string // "hold" or "rerun"
+	Reconcile        string // the name of a method or a function
 }
 
 var attempt = regexp.MustCompile(`(?i)^(//onceward:|//\S+:idempotent\b|(//|/\*)[\s*]*@?onceward[\s:.]*:\s*idem|//\s*onceward[ .]idempotent\s*($|\w+=))`)
@@ -56,6 +59,9 @@ func Parse(comment string) (d Directive, mistakes []error) {
 	if seen["include"] && seen["exclude"] {
 		mistakes = append(mistakes, errors.New("include and exclude cannot be used together"))
 	}
+	if seen["doubt"] && seen["reconcile"] {
+		mistakes = append(mistakes, errors.New("doubt and reconcile cannot be used together"))
+	}
 	return d, mistakes
 }
 
@@ -76,8 +82,21 @@ func (d *Directive) set(setting, value string) (err error) {
 			return errors.New("write the name without quotes")
 		}
 		d.Name = value
+	case "note":
+		d.Note, err = paths(value)
+	case "doubt":
+		policy := strings.ToLower(value)
+		if policy != "hold" && policy != "rerun" {
+			return fmt.Errorf("doubt %q is not hold or rerun; to ask a method or a function, write reconcile=NAME", value)
+		}
+		d.Doubt = policy
+	case "reconcile":
+		if !token.IsIdentifier(value) {
+			return fmt.Errorf("reconcile %q is not the bare name of a method of this type, or of a function of this package", value)
+		}
+		d.Reconcile = value
 	default:
-		err = fmt.Errorf("unknown setting %q; valid: exclude, hash, include, name, ttl", setting)
+		err = fmt.Errorf("unknown setting %q; valid: doubt, exclude, hash, include, name, note, reconcile, ttl", setting)
 	}
 	return err
 }
