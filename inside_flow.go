@@ -69,6 +69,11 @@ func (insideRecords) Overrule(ctx context.Context, guard, entry, verdict any) er
 	return guard.(*Guard).decide(ctx, entry.(Entry), verdict.(Verdict), true)
 }
 
+func (insideRecords) HandedOver(data []byte) bool {
+	env, err := decodeEnvelope(data)
+	return err == nil && env.flow != 0
+}
+
 func (insideRecords) Freeze(permanent error) []byte {
 	return (&envelope{kind: kindFailure, failure: freeze(permanent)}).appendTail(nil)
 }

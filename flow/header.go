@@ -11,6 +11,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -55,6 +56,13 @@ type header struct {
 }
 
 func (h *header) ended() bool { return h.phase >= phaseDone }
+
+// isStuckAt reports whether a record that is done is what has parked the flow. The header is
+// rewritten only when an attempt ends, so it can name an undo that has since run again and succeeded.
+func (h *header) isStuckAt(record onceward.Entry) bool {
+	undone := strings.HasSuffix(record.Key, undoSuffix) && record.Err == nil && !record.Resolved
+	return h.cause == causeRecord && h.stuck == record.Key && record.State == onceward.StateDone && !undone
+}
 
 // forEvent returns the header of the flow that ev stands for.
 func (h *header) forEvent(ev event) header {

@@ -40,6 +40,9 @@ type Entry struct {
 	Reason string
 	// Steps are those that have begun, in their order.
 	Steps []StepEntry
+	// Stuck is the record among them that holds an unfinished flow up, for [Flow.Resolve], or nil.
+	// It is in doubt, or has a result that cannot be replayed, or is of an undo that failed for good.
+	Stuck *onceward.Entry
 	// Err is the permanent error of a flow that has been aborted, whether or not it is undone yet.
 	Err error
 
@@ -133,6 +136,13 @@ func (e *engine) describe(ctx context.Context, key string, s status, withResults
 	}
 	for _, step := range steps {
 		entry.Steps = append(entry.Steps, step.StepEntry)
+		for _, record := range []onceward.Entry{step.Record, step.Undo} {
+			// Doubt is newer than whatever the header says.
+			stuck := record.State == onceward.StateInDoubt || (entry.Stuck == nil && s.header.isStuckAt(record))
+			if stuck && !s.header.ended() {
+				entry.Stuck = &record
+			}
+		}
 	}
 	return entry, nil
 }

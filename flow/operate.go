@@ -19,13 +19,13 @@ func (f *Flow[In, Out]) Resolve(ctx context.Context, record onceward.Entry, v on
 	if record.Name != f.steps {
 		return fmt.Errorf("flow: the record %q key %q is not that of a step of %q", record.Name, record.Key, f.name)
 	}
-	key := flowKeyOf(record.Key)
+	key := inside.FlowKeyOf(record.Key)
 	s, err := f.unfinished(ctx, key)
 	switch {
 	case err != nil:
 	case record.State != onceward.StateDone:
 		err = f.guard.Resolve(ctx, record, v)
-	case s.header.cause != causeRecord || s.header.stuck != record.Key:
+	case !s.header.isStuckAt(record):
 		err = errors.New("that step is done, and is not what has parked the flow")
 	case v == onceward.DidNotHappen() && !record.Resolved && !strings.HasSuffix(record.Key, undoSuffix):
 		err = errors.New("that step has run, so resolve it as having happened, with a result")

@@ -20,7 +20,7 @@ import (
 	"github.com/onceward/onceward/internal/inside"
 )
 
-const undoSuffix = "#undo"
+const undoSuffix = inside.UndoSuffix
 
 // records says where one flow's headers and steps are.
 type records struct {
@@ -30,19 +30,10 @@ type records struct {
 }
 
 func newRecords(g *onceward.Guard, name string) records {
-	return records{guard: g, name: name, headers: inside.FlowPrefix + name, steps: "flow-step:" + name}
+	return records{guard: g, name: name, headers: inside.FlowPrefix + name, steps: inside.StepPrefix + name}
 }
 
 func stepPrefix(key, run string) string { return key + "#" + run + "#" }
-
-// flowKeyOf returns the key of the flow that a step's or an undo's record belongs to.
-func flowKeyOf(recordKey string) string {
-	key := strings.TrimSuffix(recordKey, undoSuffix)
-	for range 2 {
-		key = key[:max(strings.LastIndexByte(key, '#'), 0)]
-	}
-	return key
-}
 
 // A recorded is a step that has a record.
 type recorded struct {

@@ -121,7 +121,7 @@ func split(rows []Row) (plain, ordered []int64) {
 
 // Boxes returns the names of the outboxes that have events, in order. It creates nothing.
 func Boxes(ctx context.Context, db database.DB) (names []string, err error) {
-	if found, err := db.Has(ctx, nameFor(db.Table())); !found {
+	if found, err := Exists(ctx, db); !found {
 		return nil, err
 	}
 	t, err := Open(ctx, db, "")
@@ -137,4 +137,9 @@ func Boxes(ctx context.Context, db database.DB) (names []string, err error) {
 		}
 		last, names = next[0], append(names, next[0])
 	}
+}
+
+// Exists reports whether the database has the outboxes' tables, and creates none.
+func Exists(ctx context.Context, db database.DB) (bool, error) {
+	return db.Has(ctx, nameFor(db.Table()))
 }

@@ -3,6 +3,7 @@ package inside
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,9 @@ var Records interface {
 	Expire(ctx context.Context, guard any, name, key string, ttl time.Duration) error
 	// Overrule writes an onceward.Verdict over the record of an onceward.Entry, whoever gave its outcome.
 	Overrule(ctx context.Context, guard, entry, verdict any) error
+	// HandedOver reports whether a record's data is of a call that was handed over to a flow. Even
+	// where that counts as absent, it refuses a retry with another fingerprint.
+	HandedOver(data []byte) bool
 	// Freeze returns what is stored of a permanent error, and Thaw what replays get.
 	Freeze(permanent error) []byte
 	Thaw(frozen []byte) (permanent, err error)
@@ -48,6 +52,21 @@ type Record struct {
 
 // FlowPrefix starts the name of each flow's outbox. Users' outboxes cannot have it.
 const FlowPrefix = "flow:"
+
+// StepPrefix starts the name under which a flow's steps are stored. Package flow's records.go has their keys.
+const StepPrefix = "flow-step:"
+
+// UndoSuffix ends the key of an undo's record.
+const UndoSuffix = "#undo"
+
+// FlowKeyOf returns the key of the flow that a step's or an undo's record belongs to.
+func FlowKeyOf(recordKey string) string {
+	key := strings.TrimSuffix(recordKey, UndoSuffix)
+	for range 2 {
+		key = key[:max(strings.LastIndexByte(key, '#'), 0)]
+	}
+	return key
+}
 
 // ForFlows is an outbox.Option that allows such a name.
 var ForFlows any

@@ -13,6 +13,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // changeOptions are the flags that forget and resolve share.
@@ -20,6 +21,8 @@ type changeOptions struct {
 	*keysOptions
 	all, dryRun bool
 	version     string
+	// rewrites says that the change takes back an outcome, on which a flow may have acted.
+	rewrites, force bool
 }
 
 // An outcome is what became of one key. Its JSON is kept for ever.
@@ -41,12 +44,13 @@ type target struct {
 }
 
 func newKeysForgetCommand(shared *keysOptions) *cobra.Command {
-	o := &changeOptions{keysOptions: shared}
+	o := &changeOptions{keysOptions: shared, rewrites: true}
 	cmd := &cobra.Command{
 		Use:   "forget {KEY... | --all FILTER...}",
 		Short: "Remove keys, so that they can run again",
 		Long: `Remove the records of keys. A retry with a forgotten key runs again, even if it
-ran before. A key that is still running is refused.`,
+ran before. A key that is still running is refused, and so, without --force, is a
+record of a flow that has not ended.`,
 		Example: `  onceward keys forget order-42
   onceward keys forget --all --state done --prefix test- --dry-run`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -66,6 +70,7 @@ func (o *changeOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.all, "all", false, "act on every key that the filters select")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	cmd.Flags().StringVar(&o.version, "version", "", "act only on the record with this `VERSION`, as get shows it")
+	cmd.Flags().BoolVar(&o.force, "force", false, "also forget or correct a record of a flow that has not ended")
 }
 
 func (o *changeOptions) checkSelection(args []string) (version uint64, err error) {
@@ -96,9 +101,13 @@ func (o *changeOptions) change(cmd *cobra.Command, args []string, c keys.Change,
 		out := choosePrinter(cmd, o.json, outcomeLines{cmd.OutOrStdout()})
 		defer func() { err = errors.Join(err, out.close()) }()
 		var total, failed int
+		flows := unfinishedFlowsIn(inside.SettingsOf(g).Store)
 		for t, err := range o.targets(cmd.Context(), g, args, version) {
 			if err != nil {
 				return err
+			}
+			if t.err == nil && o.rewrites && !o.force {
+				t.err = flows.protect(cmd.Context(), t.records[0])
 			}
 			if t.err == nil && o.dryRun {
 				t.err = c.Check(t.records[0])
@@ -153,7 +162,7 @@ func (o *changeOptions) outcome(t target, done string) outcome {
 		out.Records = append(out.Records, r.View(false))
 	}
 	if t.err != nil {
-		out.Outcome, out.Error = "failed", strings.ReplaceAll(t.err.Error(), "onceward: ", "")+advice(t.err)
+		out.Outcome, out.Error = "failed", strings.ReplaceAll(t.err.Error(), "onceward: ", "")+advice(t.err)+adviseOnFlow(t)
 		// It may be a store's URL, with --store left out.
 		out.Key, out.Error = storeurl.Hide(out.Key, []string{t.key}), storeurl.Hide(out.Error, []string{t.key})
 	}

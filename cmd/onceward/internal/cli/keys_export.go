@@ -13,13 +13,15 @@ import (
 )
 
 func newKeysExportCommand(o *keysOptions) *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write the records of a store as JSON Lines",
 		Long: `Write the records of a store, for "keys import", to a new file that only you can
 read, or to standard output. Encrypted results stay encrypted.
 
-An export is not a snapshot. To move to another store, stop the writers first.`,
+An export is not a snapshot. To move to another store, stop the writers first.
+It does not hold the unfinished runs of flows, and is refused while there are any.`,
 		Example: `  onceward keys export keys.jsonl
   onceward keys export | onceward keys import --store redis://127.0.0.1:6379`,
 		Args: cobra.MaximumNArgs(1),
@@ -28,9 +30,19 @@ An export is not a snapshot. To move to another store, stop the writers first.`,
 			if err != nil {
 				return err
 			}
-			return o.withStore(cmd, false, func(store onceward.Store) error { return o.export(cmd, store, path) })
+			return o.withStore(cmd, false, func(store onceward.Store) error {
+				if !force {
+					if err := unfinishedFlowsIn(store).refuseExport(cmd.Context(), o.filter.Name); err != nil {
+						return err
+					}
+				}
+				return o.export(cmd, store, path)
+			})
 		},
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "export even if flows have unfinished runs")
+	noEnv(cmd, "force")
+	return cmd
 }
 
 // transferPath checks the flags, and returns the file that args name, or "-".

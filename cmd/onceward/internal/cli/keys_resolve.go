@@ -50,7 +50,7 @@ With --correct, the verdict replaces an earlier --happened that was wrong.`,
 			case v.correct && o.all:
 				return usageError("--correct takes keys, and does not go with --all")
 			case v.correct:
-				change = keys.Correction(change)
+				change, o.rewrites = keys.Correction(change), true
 			case o.all:
 				o.filter.State = onceward.StateInDoubt
 			}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 const (
@@ -96,6 +97,10 @@ func (l line) record() (onceward.Record, error) {
 	}
 }
 
+// stateSuspended is for a request or a message that waits for a retry to resume its flow. The Guard
+// calls its key absent, but without the record a retry with another body would be accepted.
+const stateSuspended onceward.State = "suspended"
+
 // stateOf has a Guard read rec, since nothing else understands its data.
 func stateOf(rec onceward.Record) (onceward.State, error) {
 	rec.Version = 1
@@ -104,6 +109,9 @@ func stateOf(rec onceward.Record) (onceward.State, error) {
 		return "", err
 	}
 	e, err := g.Get(context.Background(), rec.Name, rec.Key)
+	if e.State == onceward.StateAbsent && inside.Records.HandedOver(rec.Data) {
+		return stateSuspended, err
+	}
 	return e.State, err
 }
 
