@@ -45,6 +45,7 @@ import (
 	_ "github.com/onceward/onceward/contrib/onceotel"
 	_ "github.com/onceward/onceward/contrib/onceprom"
 	_ "github.com/onceward/onceward/examples/mapstore"
+	"github.com/onceward/onceward/flow"
 	"github.com/onceward/onceward/journal"
 	_ "github.com/onceward/onceward/journal/hdfsfs"
 	_ "github.com/onceward/onceward/oncehttp"
@@ -62,7 +63,7 @@ type (
 		ID    string
 		Cents int64
 	}
-	Receipt struct{ ID string }
+	Receipt struct{ ID, Order, Charge string }
 )
 
 var (
@@ -125,6 +126,27 @@ type (
 var (
 	user   User
 	emails *IdempotentEmailService
+)
+
+// Flows. The shop is that of examples/checkout.
+type (
+	Charge struct{ ID string }
+	shop   struct {
+		orders   *flow.Flow[Order, Receipt]
+		ship     func(context.Context, Order) error
+		payments struct {
+			charge func(context.Context, string, Order) (Charge, error)
+			find   func(context.Context, string) (Charge, error)
+			cancel func(context.Context, string) error
+			refund func(context.Context, Charge) error
+		}
+	}
+)
+
+var (
+	antiques    *shop
+	checkout    *flow.Flow[Order, Receipt]
+	errNoCharge error
 )
 
 // Protobuf.
