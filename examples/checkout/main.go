@@ -33,7 +33,7 @@ func run(out *log.Logger) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	dbPath := filepath.Join(dir, "shop.db")
 
 	provider := newProvider(out)

@@ -63,7 +63,7 @@ func (p *payments) call(ctx context.Context, method, path string, body any) (c C
 	if err != nil {
 		return c, err // Onceward takes a timeout or a dropped connection for doubt
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 
 	switch resp.StatusCode {
 	case http.StatusOK:

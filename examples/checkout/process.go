@@ -103,7 +103,7 @@ func (p *process) send(via http.RoundTripper, method, path, key string, body []b
 	if err != nil {
 		return 0, "", err
 	}
-	defer resp.Body.Close()
+	defer func() { _ = resp.Body.Close() }()
 	data, err := io.ReadAll(resp.Body)
 	return resp.StatusCode, string(bytes.TrimSpace(data)), err
 }

@@ -21,7 +21,7 @@ func serve(ctx context.Context, listener net.Listener, dbPath, providerURL strin
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 	s := &shop{db: store.DB(), payments: newPayments(providerURL)}
 	if _, err := s.db.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS shipments (item TEXT PRIMARY KEY, order_id TEXT)"); err != nil {
 		return err
@@ -32,14 +32,14 @@ func serve(ctx context.Context, listener net.Listener, dbPath, providerURL strin
 	if err != nil {
 		return err
 	}
-	defer g.Shutdown(ctx)
+	defer func() { _ = g.Shutdown(ctx) }()
 
 	// From here on, this process also works on the orders that others have left unfinished.
 	s.orders, err = flow.Open(ctx, g, "checkout", s.checkout)
 	if err != nil {
 		return err
 	}
-	defer s.orders.Close()
+	defer func() { _ = s.orders.Close() }()
 
 	once, err := oncehttp.Middleware(g, oncehttp.RequireKey())
 	if err != nil {
