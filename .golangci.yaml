@@ -53,6 +53,7 @@ linters:
           list-mode: strict
           files:
             - ${config-path}/consumer/**
+            - ${config-path}/oncetest/**
             - ${config-path}/outbox/**
             - ${config-path}/store/internal/**
             - ${config-path}/store/memstore/**

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/unanswered"
 	"github.com/onceward/onceward/internal/wire"
 )
@@ -231,6 +232,7 @@ func (c *Call) run(ctx context.Context) {
 	}
 	c.work.call = c
 	c.work.Context, c.cancel = context.WithCancelCause(ctx)
+	c.work.Context = inside.Watched(c.work.Context, c.guard.store.store)
 	if c.tx != nil {
 		c.limitTx()
 	} else if c.unguarded == nil {

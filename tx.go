@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/txqueue"
 )
 
@@ -77,7 +78,12 @@ func (g *Guard) SupportsTx() bool {
 var errNoTx = errors.New("onceward: this store has no transactions: InTx needs SQLite, PostgreSQL or MySQL")
 
 // Tx returns the transaction of a call under [InTx], or nil.
-func (c *Call) Tx() Tx { return c.tx }
+func (c *Call) Tx() Tx {
+	if wrapper, ok := c.tx.(inside.TxWrapper); ok {
+		return wrapper.StoreTx().(Tx)
+	}
+	return c.tx
+}
 
 // swapTx lets a store that queues its transactions begin the time limit after the queue.
 func (c *Call) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {

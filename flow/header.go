@@ -141,6 +141,9 @@ func (r records) header(ctx context.Context, key string) (header, error) {
 // putHeader returns onceward.ErrChanged if the header has been written since h was read.
 func (r records) putHeader(ctx context.Context, key string, h header) (header, error) {
 	note := fmt.Sprintf("the flow is %s", h.state())
+	if h.phase == phaseUndos && h.cause == notParked {
+		note = "the flow is aborted"
+	}
 	record := inside.Record{Name: r.headers, Key: key, Note: note, Fingerprint: h.fingerprint, Result: h.encode()}
 	version, err := inside.Records.Put(ctx, r.guard, record, h.version)
 	h.version, h.age = version, 0

@@ -14,6 +14,7 @@ import (
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/seal"
 )
 
@@ -159,7 +160,7 @@ func (c *courier) call(cl *claim, fn func(context.Context) error) (err error) {
 			c.report(slog.LevelError, "a function panicked", "id", cl.ID, "error", err, "stack", string(debug.Stack()))
 		}
 	}()
-	return fn(ctx)
+	return fn(inside.Watched(ctx, c.settings.Store))
 }
 
 func (c *courier) noteFailure(cl *claim, err error, timedOut, forGood bool) {

@@ -55,6 +55,8 @@ type Statement struct {
 	Args []any
 	// Adds is the size of its new rows. SQLite refuses those first as its disk fills.
 	Adds int64
+	// Action, such as "claim", and Box say what it does in which outbox. Package oncetest names it by them.
+	Action, Box string
 }
 
 // A Schema is some tables, and one with "_schema" after Name that has their version.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/onceward/onceward/internal/database"
 )
 
 // Suspect is the number of strikes from which an event may be what kills its process: this
@@ -97,7 +99,7 @@ func (t *Table) Claim(ctx context.Context, found []Claim, lease time.Duration) (
 	set := fmt.Sprintf(`state = %d, due = $now + %d, owner = %d + seq, attempts = attempts + 1,
 		strikes = CASE WHEN strikes < %d THEN strikes + 1 ELSE strikes END`, Ready, millis(lease), token, Suspect)
 	seqs, _ := t.owned(claims)
-	n, err := t.update(ctx, seqs, set, fmt.Sprintf(`state <= %d AND due <= $now`, Retrying))
+	n, err := t.update(ctx, "claim", seqs, set, fmt.Sprintf(`state <= %d AND due <= $now`, Retrying))
 	if err != nil {
 		return claims, err
 	}
@@ -108,7 +110,7 @@ func newToken() int64 { return 1 + rand.Int64N(1<<62) }
 
 // Renew returns the claims whose leases it has extended. The others have passed to someone else.
 func (t *Table) Renew(ctx context.Context, claims []Claim, lease time.Duration) ([]Claim, error) {
-	n, err := t.updateOwned(ctx, claims, fmt.Sprintf(`due = $now + %d`, millis(lease)))
+	n, err := t.updateOwned(ctx, "renewal", claims, fmt.Sprintf(`due = $now + %d`, millis(lease)))
 	if err != nil {
 		return nil, err
 	}
@@ -142,49 +144,66 @@ func (t *Table) owned(claims []Claim) (seqs []int64, condition string) {
 	return seqs, t.among("owner", owners)
 }
 
-func (t *Table) updateOwned(ctx context.Context, claims []Claim, set string) (int64, error) {
+func (t *Table) updateOwned(ctx context.Context, action string, claims []Claim, set string) (int64, error) {
 	seqs, condition := t.owned(claims)
-	return t.update(ctx, seqs, set, condition)
+	return t.update(ctx, action, seqs, set, condition)
 }
 
 // Strike counts an attempt of a suspect before it is made, and reports whether the claim holds.
 func (t *Table) Strike(ctx context.Context, c Claim) (bool, error) {
-	n, err := t.updateOwned(ctx, []Claim{c}, `strikes = strikes + 1`)
+	n, err := t.updateOwned(ctx, "count of crashes", []Claim{c}, `strikes = strikes + 1`)
 	return n > 0, err
 }
 
 // Rewrite replaces a claimed event's data, and reports whether the claim holds.
 func (t *Table) Rewrite(ctx context.Context, c Claim, data []byte) (bool, error) {
-	n, err := t.updateOwned(ctx, []Claim{c}, fmt.Sprintf(`size = %d, data = `+t.dialect.bytes, len(data), data))
+	n, err := t.updateOwned(ctx, "rewrite", []Claim{c}, fmt.Sprintf(`size = %d, data = `+t.dialect.bytes, len(data), data))
 	return n > 0, err
 }
 
 // Hasten makes a row due, if it is waiting for a retry.
 func (t *Table) Hasten(ctx context.Context, seq int64) error {
-	_, err := t.update(ctx, []int64{seq}, `due = $now`, fmt.Sprintf(`state = %d AND due > $now`, Retrying))
+	_, err := t.update(ctx, "wake-up", []int64{seq}, `due = $now`, fmt.Sprintf(`state = %d AND due > $now`, Retrying))
+	return err
+}
+
+// EndLeases makes the claimed rows of every outbox due, as if their leases had lapsed. It creates nothing.
+func EndLeases(ctx context.Context, db database.DB) error {
+	if found, err := db.Has(ctx, nameFor(db.Table())); !found {
+		return err
+	}
+	t, err := Open(ctx, db, "")
+	if err != nil {
+		return err
+	}
+	const claimed = `owner <> 0`
+	seqs, err := collect(ctx, t.query(), `SELECT seq FROM $table WHERE `+claimed, scanOne[int64])
+	if err == nil {
+		_, err = t.update(ctx, "lapse", seqs, `due = $now`, claimed)
+	}
 	return err
 }
 
 // Release gives back claims that were never attempted. Like each of the ways to end a
 // claim, it leaves alone a row that has passed to someone else.
 func (t *Table) Release(ctx context.Context, claims []Claim) error {
-	_, err := t.updateOwned(ctx, claims, fmt.Sprintf(`state = CASE WHEN attempts > 1 THEN %d ELSE %d END, due = $now, owner = 0,
+	_, err := t.updateOwned(ctx, "release", claims, fmt.Sprintf(`state = CASE WHEN attempts > 1 THEN %d ELSE %d END, due = $now, owner = 0,
 		attempts = attempts - 1, strikes = CASE WHEN strikes < %d THEN strikes - 1 ELSE strikes END`, Retrying, Ready, Suspect))
 	return err
 }
 
 // Postpone ends a claim whose event is to be tried again.
 func (t *Table) Postpone(ctx context.Context, c Claim, wait time.Duration, reason []byte) error {
-	return t.end(ctx, c, Retrying, wait, reason)
+	return t.end(ctx, "postponement", c, Retrying, wait, reason)
 }
 
 // Fail ends a claim whose event is to be kept as failed.
 func (t *Table) Fail(ctx context.Context, c Claim, reason []byte) error {
-	return t.end(ctx, c, Failed, 0, reason)
+	return t.end(ctx, "failure", c, Failed, 0, reason)
 }
 
-func (t *Table) end(ctx context.Context, c Claim, state State, wait time.Duration, reason []byte) error {
-	_, err := t.updateOwned(ctx, []Claim{c}, fmt.Sprintf(`state = %d, due = $now + %d, owner = 0, strikes = 0, reason = `+t.dialect.bytes,
+func (t *Table) end(ctx context.Context, action string, c Claim, state State, wait time.Duration, reason []byte) error {
+	_, err := t.updateOwned(ctx, action, []Claim{c}, fmt.Sprintf(`state = %d, due = $now + %d, owner = 0, strikes = 0, reason = `+t.dialect.bytes,
 		state, millis(wait), reason))
 	return err
 }
@@ -206,10 +225,10 @@ func (t *Table) Finish(ctx context.Context, claims []Claim) error {
 
 // drop deletes events, and counts them. One that is its lane's head leaves a marker.
 func (t *Table) drop(ctx context.Context, plain, ordered []int64, condition string) (int64, error) {
-	marked, err := t.update(ctx, ordered, t.toMarker(), condition)
+	marked, err := t.update(ctx, "removal", ordered, t.toMarker(), condition)
 	if err != nil {
 		return 0, err
 	}
-	removed, err := t.remove(ctx, plain, condition)
+	removed, err := t.remove(ctx, "removal", plain, condition)
 	return marked + removed, err
 }

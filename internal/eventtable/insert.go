@@ -71,7 +71,7 @@ func (t *Table) Insert(ctx context.Context, events ...Event) (int64, error) {
 	// In one order everywhere, so that two batches with the same ids do not deadlock.
 	slices.SortStableFunc(rows, func(a, b newRow) int { return bytes.Compare(a.id, b.id) })
 	statement, args := t.dialect.insert(rows, false)
-	return t.db.Exec(ctx, database.Statement{SQL: t.expand(statement), Args: args, Adds: size})
+	return t.db.Exec(ctx, database.Statement{SQL: t.expand(statement), Args: args, Adds: size, Action: "post", Box: string(t.box)})
 }
 
 // InsertIn adds an event to a user's transaction, unless its id is taken. It reads and

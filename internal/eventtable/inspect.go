@@ -99,7 +99,7 @@ func (t *Table) Count(ctx context.Context) (Counts, error) {
 func (t *Table) Retry(ctx context.Context, rows []Row) (int64, error) {
 	plain, ordered := split(rows)
 	set := fmt.Sprintf(`state = %d, due = $now, attempts = 0, reason = NULL`, Ready)
-	return t.update(ctx, append(plain, ordered...), set, fmt.Sprintf(`state = %d`, Failed))
+	return t.update(ctx, "retry", append(plain, ordered...), set, fmt.Sprintf(`state = %d`, Failed))
 }
 
 // Discard deletes failed rows, and counts those that were still failed.

@@ -83,18 +83,18 @@ func (t *Table) Unsorted(ctx context.Context, after []byte) (Sorting, error) {
 // picked a different head for one of them.
 func (t *Table) Promote(ctx context.Context, seqs []int64) error {
 	set := fmt.Sprintf(`state = %d, head = lane, due = CASE WHEN not_before > $now THEN not_before ELSE $now END`, Ready)
-	_, err := t.update(ctx, seqs, set, fmt.Sprintf(`state >= %d AND id IS NOT NULL`, Unsorted))
+	_, err := t.update(ctx, "sorting", seqs, set, fmt.Sprintf(`state >= %d AND id IS NOT NULL`, Unsorted))
 	return err
 }
 
 // PutBehind takes rows out of sight, unless they have been promoted since they were read.
 func (t *Table) PutBehind(ctx context.Context, seqs []int64) error {
-	_, err := t.update(ctx, seqs, fmt.Sprintf(`state = %d`, Behind), fmt.Sprintf(`state = %d AND id IS NOT NULL`, Unsorted))
+	_, err := t.update(ctx, "sorting", seqs, fmt.Sprintf(`state = %d`, Behind), fmt.Sprintf(`state = %d AND id IS NOT NULL`, Unsorted))
 	return err
 }
 
 // RemoveMarkers deletes markers whose duty is done.
 func (t *Table) RemoveMarkers(ctx context.Context, seqs []int64) error {
-	_, err := t.remove(ctx, seqs, `id IS NULL`)
+	_, err := t.remove(ctx, "sorting", seqs, `id IS NULL`)
 	return err
 }

@@ -159,22 +159,22 @@ func scanOne[T any](rows *sql.Rows) (value T, err error) {
 }
 
 // update changes those of the rows that meet a condition, and counts them.
-func (t *Table) update(ctx context.Context, seqs []int64, set, condition string) (int64, error) {
-	return t.change(ctx, strings.Replace(t.dialect.update, "$set", set, 1), seqs, condition)
+func (t *Table) update(ctx context.Context, action string, seqs []int64, set, condition string) (int64, error) {
+	return t.change(ctx, action, strings.Replace(t.dialect.update, "$set", set, 1), seqs, condition)
 }
 
-func (t *Table) remove(ctx context.Context, seqs []int64, condition string) (int64, error) {
-	return t.change(ctx, t.dialect.remove, seqs, condition)
+func (t *Table) remove(ctx context.Context, action string, seqs []int64, condition string) (int64, error) {
+	return t.change(ctx, action, t.dialect.remove, seqs, condition)
 }
 
 // change takes its rows in one order, so that two changes do not deadlock. IS TRUE keeps
 // the planner from serving the condition by an index, in place of looking each row up.
-func (t *Table) change(ctx context.Context, statement string, seqs []int64, condition string) (int64, error) {
+func (t *Table) change(ctx context.Context, action, statement string, seqs []int64, condition string) (int64, error) {
 	if len(seqs) == 0 {
 		return 0, nil
 	}
 	statement = strings.Replace(statement, "$seqs", join(slices.Sorted(slices.Values(seqs)), t.dialect.seqSeparator), 1)
-	return t.db.Exec(ctx, database.Statement{SQL: t.expand(statement + " (" + condition + ") IS TRUE")})
+	return t.db.Exec(ctx, database.Statement{SQL: t.expand(statement + " (" + condition + ") IS TRUE"), Action: action, Box: string(t.box)})
 }
 
 // among returns the condition that a column has one of the values.
