@@ -1,3 +1,7 @@
+// The race detector makes SQLite eight times slower, so scripts/test runs this file without it.
+
+//go:build !race
+
 package flow_test
 
 import (

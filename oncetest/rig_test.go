@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -58,10 +57,8 @@ func (l *ledger) want(t *testing.T, effects ...string) {
 // openShop returns a store with an empty table of orders.
 func openShop(t *testing.T) *sqlitestore.Store {
 	t.Helper()
-	store, err := sqlitestore.Open(t.Context(), filepath.Join(t.TempDir(), "shop.db"))
-	must(t, err)
-	t.Cleanup(func() { must(t, store.Close()) })
-	_, err = store.DB().ExecContext(t.Context(), `CREATE TABLE orders (id TEXT)`)
+	store := newTestStore(t)
+	_, err := store.DB().ExecContext(t.Context(), `CREATE TABLE orders (id TEXT)`)
 	must(t, err)
 	return store
 }
