@@ -80,6 +80,10 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 			if c.settings.resumable && !c.settings.inTx {
 				c.handover.flow, c.handover.awaited = env.flow, env.flow != 0
 			}
+			c.cleared, c.memo = env.kind == kindReleased && env.attempt > 0, c.ownMemo()
+			if doubted != nil && c.settings.policy.reconcile != nil {
+				c.memo = env.memo // the question stays about the attempt that was sent
+			}
 			var won bool
 			if rec, won, err = c.claim(ctx, rec.Version, doubted); won {
 				return doubted, nil

@@ -65,7 +65,7 @@ func (b *backlog) admit() error {
 
 // add is called from within a call that the Guard has admitted.
 func (b *backlog) add(ctx context.Context, w closing) {
-	if size := len(w.rec.Data); size > probeSize && b.bytes.Load()+int64(size) > maxHeldBytes {
+	if size := len(w.rec.Data); w.isOutcome() && size > probeSize && b.bytes.Load()+int64(size) > maxHeldBytes {
 		reason := fmt.Sprintf("the store was down, and %d MiB of other results were waiting for it", maxHeldBytes>>20)
 		w = w.withoutResult(reason)
 		b.guard.emit(ctx, time.Time{}, w.id().event(KindResultNotKept, w.attempt, errors.New(reason)))
@@ -132,7 +132,7 @@ func (b *backlog) update(w closing) bool {
 // recorded as not kept: otherwise its key would turn to doubt.
 func (b *backlog) retry(w closing) (progress bool) {
 	err := b.try(b.ctx, w)
-	if err == nil || len(w.rec.Data) <= probeSize || errors.Is(err, ErrInProgress) {
+	if err == nil || !w.isOutcome() || len(w.rec.Data) <= probeSize || errors.Is(err, ErrInProgress) {
 		return err == nil
 	}
 	switch {

@@ -44,6 +44,9 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 	if n := len(c.settings.fingerprint); n > maxFingerprint {
 		return fmt.Errorf("onceward: the fingerprint has %d bytes, over the limit of %d: pass a digest", n, maxFingerprint)
 	}
+	if n := len(c.settings.memo); n > maxMemo {
+		return fmt.Errorf("onceward: the memo has %d bytes, over the limit of %d", n, maxMemo)
+	}
 	if c.settings.inTx && !g.SupportsTx() {
 		return errNoTx
 	}

@@ -40,6 +40,8 @@ type Call struct {
 	origin       time.Time // when the key was first claimed, on this process's clock
 	earlierDoubt string    // the reason for the doubt that was taken over, until it is cleared
 	doubtExpires time.Time // when that doubt was to be forgotten, or zero for never
+	cleared      bool      // a verdict says that an earlier attempt did not happen
+	memo         []byte    // as it is stored: that of the doubt, until that is cleared
 	unguarded    error     // the store's fault, if the work runs under FailOpen
 	tx           Tx        // under InTx
 	work         workContext
@@ -215,6 +217,9 @@ func (c *Call) undo() envelope {
 	}
 	if c.handover.awaitsFlow() {
 		return envelope{kind: kindSuspended, flow: c.handover.flow}
+	}
+	if c.cleared {
+		return envelope{kind: kindReleased, flags: flagResolved}
 	}
 	return envelope{kind: kindReleased}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // A Policy says what a call does when it finds its key in doubt.
@@ -82,7 +83,10 @@ func (c *Call) reconcile(doubted Entry, encode func(any) ([]byte, error)) error 
 			_ = c.end(envelope{kind: kindDoubt, reason: reason, expires: c.doubtExpires}, KindInDoubt, errors.New(reason))
 		}
 	}()
-	verdict, err := (*c.settings.policy.reconcile)(c.Context(), doubted)
+	verdict, err := Verdict{}, doubted.Err
+	if err == nil {
+		verdict, err = (*c.settings.policy.reconcile)(c.Context(), doubted)
+	}
 	var end envelope
 	if err == nil && verdict.happened {
 		end, err = verdict.outcome(encode)
@@ -100,6 +104,24 @@ func (c *Call) reconcile(doubted Entry, encode func(any) ([]byte, error)) error 
 		c.replay(&end, doubted.Age)
 		return err
 	}
-	c.earlierDoubt = ""
-	return nil
+	return c.startAfresh()
+}
+
+// startAfresh stores that the key's age counts from now. A reconcile function goes by that age
+// to know that a request can no longer arrive, and the work is about to send another.
+func (c *Call) startAfresh() error {
+	c.earlierDoubt, c.cleared = "", true
+	if c.tx != nil {
+		return nil
+	}
+	c.stopRenewing()
+	c.origin, c.memo = time.Now(), c.ownMemo()
+	err := c.renew(c.Context())
+	c.startRenewing()
+	if err == nil {
+		return nil
+	}
+	refusal := c.refuse(ErrUnavailable, 0, err)
+	_ = c.end(c.undo(), KindRefused, refusal)
+	return refusal
 }

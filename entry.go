@@ -27,13 +27,16 @@ type Entry struct {
 	Version uint64
 	// Attempt counts the claims since the key was last absent.
 	Attempt int
-	// Age is the time since the first of them, by the store's clock.
+	// Age is the time since the first of them, by the store's clock. It starts again
+	// when the work runs after the verdict [DidNotHappen].
 	Age time.Duration
 	// ExpiresIn is what is left of the record's life, or zero for ever.
 	ExpiresIn time.Duration
 	// Fingerprint and Note are those of the call.
 	Fingerprint []byte
 	Note        string
+	// Memo is what was given to [Memo], for a key that is running or in doubt.
+	Memo []byte
 	// Reason says why the key is in doubt.
 	Reason string
 	// JSON says that the result is, or will be, JSON: the call is a function's,
@@ -41,12 +44,13 @@ type Entry struct {
 	JSON bool
 	// Resolved says that the state is the verdict of [Guard.Resolve], and so can be
 	// changed by [Guard.Correct] if it is done. [Guard.Get] sets it on an absent key
-	// for 30 days after the verdict [DidNotHappen], unless the key is claimed again.
+	// for 30 days after the verdict [DidNotHappen], unless it has since run or been in doubt.
 	Resolved bool
 	// Result is the encoded result of a key that is done.
 	Result []byte
 	// Err is what a call would get in place of a result: a [*PermanentError], or
-	// a [*RefusedError] for [ErrResultNotKept] or [ErrDamaged].
+	// a [*RefusedError] for [ErrResultNotKept] or [ErrDamaged]. For a key that is
+	// running or in doubt, it says why its memo cannot be read.
 	Err error
 }
 
@@ -112,6 +116,7 @@ func (g *Guard) newEntry(rec Record) Entry {
 	if rec.TTL > 0 {
 		e.ExpiresIn = max(rec.TTL-rec.Age, 1)
 	}
+	_, e.Memo, e.Err = g.openMemo(i, env.memo)
 	switch state {
 	case StateDamaged:
 		e.Err = i.refuse(ErrDamaged, 0, err)

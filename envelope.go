@@ -12,6 +12,7 @@ package onceward
 //	              2: … is encrypted by package seal, for a result or a failure
 //	              4: the result or failure is a verdict, and not the work's own
 //	              8: … starts with the digest of a flow (8 bytes, LE); see handover.go
+//	              16: and then a memo (string), if it is running or in doubt; see memo.go
 //
 //	kind          … is
 //	running       owner (8 bytes, LE), lease, TTL of the result to come
@@ -62,7 +63,9 @@ const (
 	flagJSON flags = 1 << iota
 	flagSealed
 	flagResolved
-	flagFlow // set and cleared as the envelope is encoded and decoded
+	// These two are set and cleared as the envelope is encoded and decoded.
+	flagFlow
+	flagMemo
 	firstUnknownFlag
 )
 
@@ -76,6 +79,7 @@ type envelope struct {
 	note        string
 
 	flow    uint64        // running, if handed over; suspended
+	memo    []byte        // running, doubt
 	owner   uint64        // running
 	lease   time.Duration // running
 	ttl     time.Duration // running, doubt
@@ -104,6 +108,10 @@ func (e *envelope) encode() []byte {
 	if e.flow != 0 {
 		b[2] |= byte(flagFlow)
 		b = binary.LittleEndian.AppendUint64(b, e.flow)
+	}
+	if len(e.memo) > 0 {
+		b[2] |= byte(flagMemo)
+		b = wire.AppendString(b, e.memo)
 	}
 	b = e.appendTail(b)
 	return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
@@ -159,6 +167,9 @@ func decodeEnvelope(data []byte) (envelope, error) {
 	}
 	if e.flags&flagFlow != 0 {
 		e.flags, e.flow = e.flags&^flagFlow, r.Uint64()
+	}
+	if e.flags&flagMemo != 0 {
+		e.flags, e.memo = e.flags&^flagMemo, r.Bytes()
 	}
 	err := e.readTail(r)
 	return e, err

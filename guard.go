@@ -128,6 +128,12 @@ func (g *Guard) enter(owner uint64, nested bool) bool {
 	return true
 }
 
+func (g *Guard) isClosing() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.closing
+}
+
 func (g *Guard) isActive(owner uint64) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -32,6 +32,7 @@ type settings struct {
 	codec       Codec
 	fingerprint []byte
 	note        string
+	memo        []byte
 	stableKey   string // if set, provider keys are made from it
 	resumable   bool   // see handover.go
 	detach      bool

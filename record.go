@@ -55,7 +55,10 @@ func (g *Guard) newRecord(i id, env *envelope, s *settings) Record {
 // record returns c's write, made at the given time, of an envelope.
 func (c *Call) record(env envelope, now time.Time) Record {
 	env.attempt, env.elapsed = c.attempt, now.Sub(c.origin)
-	env.flags, env.fingerprint, env.note = c.flags, c.settings.fingerprint, c.settings.note
+	env.flags, env.fingerprint, env.note = env.flags|c.flags, c.settings.fingerprint, c.settings.note
+	if env.unfinished() {
+		env.memo = c.memo
+	}
 	return c.guard.newRecord(c.id, &env, &c.settings)
 }
 

@@ -41,7 +41,7 @@ func (x *exchange) serveKeyed(gate admit.Gate) {
 
 func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {
 	decision := gate.Admit(x.w, x.r, admit.Request{
-		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.loadBody, Reruns: x.route.canRetry,
+		Name: x.route.name, Key: key, ClientKey: x.clientKey, Fingerprint: digests, Body: x.loadBody, Reruns: x.route.reruns,
 		Differs: func(stored []byte) *problem.Problem { return x.differs(stored, digests) },
 	})
 	if decision.Fingerprint != nil {

@@ -63,6 +63,7 @@ type route struct {
 	name     string
 	options  []onceward.CallOption
 	canRetry bool // whether a retry of a key in doubt can get further
+	reruns   bool // whether it can with no verdict
 
 	// Set for a webhook.
 	prefix string
@@ -71,7 +72,7 @@ type route struct {
 }
 
 func newRoute(name string, t terms) *route {
-	return &route{name: name, canRetry: t.policy != onceward.Hold, webhookTerms: t.webhookTerms, options: []onceward.CallOption{
+	return &route{name: name, canRetry: t.policy != onceward.Hold, reruns: t.policy == onceward.Rerun, webhookTerms: t.webhookTerms, options: []onceward.CallOption{
 		onceward.Detach(), onceward.TTL(t.ttl), onceward.Wait(t.wait),
 		onceward.OnDoubt(t.policy), onceward.ExpireDoubt(t.expireDoubt), inside.Calls.Resumable().(onceward.CallOption),
 	}}
@@ -174,6 +175,9 @@ func (x *exchange) serve(key string, digests []byte, more ...onceward.CallOption
 		opts = append(opts, onceward.Isolation(x.isolation))
 	}
 	opts = append(opts, onceward.Note(x.note()))
+	if x.records {
+		opts = append(opts, onceward.Memo(x.memo()))
+	}
 	x.unloadBody() // the claim can wait for a running copy
 	x.sizeID = x.budget.sizes.id(x.route.name, key)
 	if err := x.beginArrivalStep(x.budget.sizes.get(x.sizeID), copiesToReplay); err != nil {

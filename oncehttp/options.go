@@ -55,6 +55,9 @@ type config struct {
 	bodyTimeout time.Duration
 	requestLog  *slog.Logger
 	webhooks    []webhook
+
+	records       bool // whether requests have a memo
+	recordHeaders []string
 }
 
 const (
@@ -106,6 +109,11 @@ func (c *config) check() error {
 			return fmt.Errorf("%q is not a method", method)
 		case slices.Contains(unguardable, method):
 			return fmt.Errorf("%s cannot be guarded: clients and proxies repeat it freely", method)
+		}
+	}
+	for _, name := range c.recordHeaders {
+		if !isToken(name) {
+			return fmt.Errorf("the header to record, %q, is not a header name", name)
 		}
 	}
 	for _, prefix := range c.skip {

@@ -35,7 +35,7 @@ type Request struct {
 	Fingerprint          []byte
 	// Body waits for the memory to hold the body, which the Gate must not keep.
 	Body func() ([]byte, error)
-	// Reruns says that the policy lets a retry of a key in doubt get further.
+	// Reruns says that the policy runs a key in doubt again, with no verdict.
 	Reruns bool
 	// Differs returns nil if a stored fingerprint, of any format, is this request's,
 	// and otherwise the answer to give.
