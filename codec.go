@@ -74,7 +74,7 @@ func encodeResult[T any](codec Codec, result T) (data []byte, err error) {
 	if err := checkSize(data); err != nil {
 		return nil, err
 	}
-	if _, ok := codec.(jsonCodec); ok && value.SurvivesJSON(reflect.TypeFor[T](), data) {
+	if _, ok := strict(codec).(strictJSON); ok && value.SurvivesJSON(reflect.TypeFor[T](), data) {
 		return data, nil
 	}
 	decoded, err := decodeResult[T](codec, data)

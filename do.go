@@ -29,6 +29,9 @@ func do[T any](ctx context.Context, c *Call, fn func(context.Context) (T, error)
 	if c.settings.codec == nil {
 		c.flags = flagJSON
 	}
+	if c.settings.strict {
+		codec = strict(codec)
+	}
 	report, _ := ctx.Value(replayKey{}).(*replayReport)
 	if report != nil && report.outer == CallFrom(ctx) {
 		defer func() { report.replayed.Store(c.replayed) }()

@@ -19,6 +19,8 @@ type (
 
 func (insideCalls) Resumable() any { return callOption(func(s *settings) { s.resumable = true }) }
 
+func (insideCalls) Strict() any { return callOption(func(s *settings) { s.strict = true }) }
+
 func (insideCalls) HandOver(ctx context.Context, flow uint64) (ended func(), resumed bool, err error) {
 	calls := CallFrom(ctx).resumables()
 	for _, c := range calls {

@@ -34,6 +34,7 @@ type settings struct {
 	note        string
 	memo        []byte
 	stableKey   string // if set, provider keys are made from it
+	strict      bool   // a result with a field that its type lacks is not replayed
 	resumable   bool   // see handover.go
 	detach      bool
 	inTx        bool

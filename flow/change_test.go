@@ -3,6 +3,7 @@ package flow_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/onceward/onceward"
@@ -85,4 +86,30 @@ func TestAChangedTypeParksTheFlow(t *testing.T) {
 	r.must(f.Resolve(t.Context(), r.get(f).Steps[0].Record, onceward.Happened(1)))
 	r.wantResult(f, "B")
 	r.wantEffects("a", "b")
+}
+
+func TestARenamedFieldParksTheFlow(t *testing.T) {
+	type before struct{ Cents int }
+	type after struct{ Amount int }
+	r := newRig(t)
+	old := openAs(r, func(ctx context.Context, in before) (int, error) {
+		_, _ = flow.Step(ctx, "a", func(context.Context) (before, error) { return in, r.act("a") })
+		return 0, errDown
+	})
+	r.must(old.Start(t.Context(), "order", before{5}))
+	r.eventually("its step has run", func() bool { return len(r.got()) == 1 })
+	r.must(old.Close())
+
+	result := openAs(r, func(ctx context.Context, _ before) (after, error) {
+		return flow.Step(ctx, "a", func(context.Context) (after, error) { return after{}, r.act("again") })
+	})
+	_, err := result.Run(t.Context(), "order", before{5})
+	r.wantIs(err, flow.ErrPending, `unknown field "Cents"`)
+	r.must(result.Close())
+
+	input := openAs(r, func(context.Context, after) (int, error) { return 0, errDown })
+	r.eventually("it is parked for its input", func() bool {
+		e, err := input.Get(t.Context(), "order")
+		return err == nil && strings.Contains(e.Reason, "its input no longer decodes")
+	})
 }

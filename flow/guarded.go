@@ -41,6 +41,7 @@ func (a *attempt) callOptions(c call) []onceward.CallOption {
 	opts := []onceward.CallOption{
 		onceward.TTL(0), onceward.ExpireDoubt(0), onceward.Encoding(nil), onceward.OnDoubt(c.policy),
 		onceward.Wait(inside.SettingsOf(a.guard).Lease), // a dead replica's claim can outlast its event's lease
+		inside.Calls.Strict().(onceward.CallOption),
 		onceward.Fingerprint([]byte(c.name)), onceward.Note(c.String()), inside.ProviderKeyOf(string(stable)).(onceward.CallOption),
 	}
 	if c.inTx {

@@ -136,7 +136,7 @@ func (e *engine) match(key string, ev event, stored []byte) error {
 
 // matchHeader reads a key's header, and refuses an event that does not fit it.
 func (e *engine) matchHeader(ctx context.Context, key string, ev event) (header, error) {
-	h, err := e.records.header(ctx, key)
+	h, err := e.header(ctx, key)
 	if err != nil {
 		return h, e.unavailable(key, err)
 	}

@@ -29,7 +29,7 @@ func (e *engine) look(ctx context.Context, key string) (status, error) {
 }
 
 func (e *engine) statusOf(ctx context.Context, key string, entry outbox.Entry, found bool) (s status, err error) {
-	if s.header, err = e.records.header(ctx, key); err != nil || !found {
+	if s.header, err = e.header(ctx, key); err != nil || !found {
 		return s, err
 	}
 	s.entry, s.unreadable = entry, entry.Err

@@ -14,6 +14,8 @@ var ErrPending = errors.New("flow: pending")
 var Calls interface {
 	// Resumable returns an onceward.CallOption for an adapter whose calls may hand over to a flow.
 	Resumable() any
+	// Strict returns one under which a JSON result with a field that its type lacks is not replayed.
+	Strict() any
 	// HandOver marks the resumable calls that ctx belongs to. Unless ended is called,
 	// their answers are not stored. resumed says that an earlier attempt had handed over too.
 	HandOver(ctx context.Context, flow uint64) (ended func(), resumed bool, err error)
