@@ -2,6 +2,7 @@ package flow_test
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -101,4 +102,24 @@ func TestAStepHasADeadline(t *testing.T) {
 		return flow.Step(ctx, "a", func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() })
 	}, flow.Timeout(200*time.Millisecond))
 	r.wantError(f, onceward.ErrInDoubt, "deadline")
+}
+
+func TestAFlowThatCannotBeReadIsListedWithTheRest(t *testing.T) {
+	r := newRig(t, onceward.Encrypt(make([]byte, 32)))
+	r.fail("a", errTimeout)
+	f := r.open(r.steps("a"))
+	r.wantError(f, onceward.ErrInDoubt, "")
+	r.must(f.Close())
+
+	r.guard = r.replica()
+	keyless := r.open(nil, flow.Paused())
+	r.must(keyless.Start(t.Context(), "later", "="))
+	var states []flow.State
+	for e, err := range keyless.List(t.Context()) {
+		r.must(err)
+		states = append(states, e.State)
+	}
+	if !slices.Equal(states, []flow.State{flow.StateParked, flow.StatePending}) {
+		t.Fatalf("the flows are %q", states)
+	}
 }

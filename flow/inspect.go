@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -100,6 +101,9 @@ func (f *Flow[In, Out]) List(ctx context.Context, states ...State) iter.Seq2[Ent
 			var s status
 			if err == nil {
 				s, err = f.statusOf(ctx, posted.ID, posted, true)
+			}
+			if errors.Is(err, onceward.ErrDamaged) { // which must not hide the others
+				s, err = status{stored: true, entry: posted, unreadable: err}, nil
 			}
 			if err != nil {
 				yield(Entry{}, fmt.Errorf("flow: list %q: %w", f.name, err))
