@@ -124,7 +124,8 @@ func TestTransactionsAndTheirEvents(t *testing.T) {
 		})
 		must(t, err)
 		wantOrders(t, store, 1)
-		if pointOf(t) == "before the removal of an event in orders" {
+		overtaken := pointOf(t) == "after the commit of place" && len(l.all()) > 1 // the outbox can find the event before the commit's reply comes
+		if overtaken || pointOf(t) == "before the removal of an event in orders" {
 			l.want(t, "order", "order")
 		} else {
 			l.want(t, "order")
