@@ -105,6 +105,9 @@ func newProgram(seed int) program {
 		ignoresRefusals: r.IntN(2) == 0,
 		started:         r.IntN(3) == 0,
 	}
+	if p.ending == abortsAtFirst || p.ending == abortsLater { // a refusal would abort it before it could change its mind
+		p.ignoresRefusals = true
+	}
 	newAction := func(name string, mishaps ...mishap) action {
 		a := action{name: name, by: []safeguard{byReconciling, byReconciling, byTransaction, byProviderKey}[r.IntN(4)]}
 		if r.IntN(3) == 0 {
