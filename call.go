@@ -51,7 +51,7 @@ type Call struct {
 	unanswered   atomic.Bool        // see package unanswered
 	handover     handover
 	notKept      error // why the result cannot be replayed
-	delayed      bool  // whether the store failed to take the outcome
+	unrecorded   bool  // whether it ended with no outcome, or the store failed to take that
 
 	// The renewing goroutine owns these until stopRenewing returns.
 	version  uint64    // of the last write that is known to have landed
@@ -264,6 +264,7 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 			how = KindReleased
 		}
 	}
+	c.unrecorded = !env.done()
 	if env.done() {
 		c.tellOuterTxs()
 	}
@@ -273,7 +274,7 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 	c.stopRenewing()
 	last := c.closing(env)
 	if err := last.write(ctx, g); err != nil {
-		c.delayed = true
+		c.unrecorded = true
 		g.emit(ctx, c.start, c.event(KindRecordDelayed, c.attempt, err))
 		g.backlog.add(ctx, last)
 	}

@@ -1,7 +1,6 @@
 package onceward
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,14 +30,7 @@ func (jsonCodec) Unmarshal(data []byte, v any) error { return json.Unmarshal(dat
 // strictJSON refuses a field that the result has no place for.
 type strictJSON struct{ jsonCodec }
 
-func (strictJSON) Unmarshal(data []byte, v any) error {
-	if !json.Valid(data) { // a Decoder would stop at the end of the first value
-		return json.Unmarshal(data, v)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(v)
-}
+func (strictJSON) Unmarshal(data []byte, v any) error { return value.DecodeWhole(data, v) }
 
 // strict returns the codec for a result that a person wrote, in which a misspelt
 // field would otherwise replay as a zero.

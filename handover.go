@@ -8,7 +8,6 @@ package onceward
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 )
 
@@ -59,7 +58,7 @@ func (c *Call) handOver(ctx context.Context, flow uint64) error {
 	defer c.startRenewing()
 	h.flow = flow
 	if err := c.renew(ctx); err != nil {
-		return fmt.Errorf("the claim of %q key %q could not be handed over to the flow: %w", c.name, c.key, storeFault(err))
+		return c.refuse(ErrUnavailable, 0, err)
 	}
 	return nil
 }
@@ -81,7 +80,7 @@ func (c *Call) handedOver() (resumable, pending bool) {
 	h := &c.handover
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	pending = h.flow != 0 && len(h.unfinished) > 0
+	pending = h.awaited || (h.flow != 0 && len(h.unfinished) > 0)
 	return pending || (h.flow != 0 && !h.doubted), pending
 }
 

@@ -40,7 +40,7 @@ func (insideCalls) InsistOnDoubt(call any) { call.(*Call).insistOnDoubt() }
 
 func (insideCalls) Recorded(call any) (bool, error) {
 	c := call.(*Call)
-	return !c.delayed && !errors.Is(context.Cause(c.Context()), ErrLeaseLost), c.notKept
+	return !c.unrecorded && !errors.Is(context.Cause(c.Context()), ErrLeaseLost), c.notKept
 }
 
 func (insideRecords) Put(ctx context.Context, guard any, r inside.Record, old uint64) (uint64, error) {

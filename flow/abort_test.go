@@ -3,6 +3,8 @@ package flow_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -149,4 +151,44 @@ func TestNoStepStartsAfterAnOperatorsAbort(t *testing.T) {
 			r.wantEffects("a", "-A")
 		})
 	}
+}
+
+func TestAFlowWhoseCodePanicsCanBeAborted(t *testing.T) {
+	r := newRig(t)
+	f := r.open(func(ctx context.Context, _ string) (string, error) {
+		_, _ = r.step(ctx, "a")
+		panic("oops")
+	})
+	r.wantError(f, flow.ErrPending, "oops")
+	r.must(f.Abort(t.Context(), "order"))
+	r.await(f, flow.StateUndone)
+	r.wantEffects("a", "-A")
+}
+
+func TestAFlowThatHasGoneOnCannotBeDiscarded(t *testing.T) {
+	r := newRig(t)
+	r.fail("a", errTimeout)
+	var f *flow.Flow[string, string]
+	f = r.open(func(ctx context.Context, _ string) (string, error) {
+		_, _ = r.step(ctx, "a")
+		return flow.Step(ctx, "b", func(ctx context.Context) (string, error) { return fmt.Sprint(f.Discard(ctx, "order")), nil })
+	})
+	r.wantError(f, onceward.ErrInDoubt, "")
+	r.must(f.Resolve(t.Context(), r.get(f).Steps[0].Record, onceward.Happened("A")))
+	if got, err := r.run(f); err != nil || !strings.Contains(got, "not parked") {
+		t.Fatalf("Run gave %q and %v", got, err)
+	}
+}
+
+func TestADiscardedFlowLeavesNoDoubt(t *testing.T) {
+	r := newRig(t)
+	r.fail("a", errTimeout)
+	f := r.open(r.steps("a"))
+	r.wantError(f, onceward.ErrInDoubt, "")
+	r.must(errors.Join(f.Discard(t.Context(), "order"), f.Drain(t.Context())))
+	if keys := r.inDoubt(); keys != nil {
+		t.Fatalf("%q are in doubt", keys)
+	}
+	r.wantError(f, flow.ErrAborted, "")
+	r.wantEffects("a")
 }

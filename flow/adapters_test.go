@@ -103,6 +103,7 @@ func TestAnAnswerGivenWhileTheFlowIsPendingIsNotStored(t *testing.T) {
 			r.wantAnswer(h, "=", c.status, false)
 			r.wantAnswer(h, "another amount", http.StatusUnprocessableEntity, false)
 			r.wantAnswer(h, "=", c.status, false)
+			r.wantAnswer(r.guarded(r.guard, http.NotFoundHandler()), "=", http.StatusNotFound, false) // it fails before its flow
 			r.must(f.Resolve(t.Context(), r.get(f).Steps[1].Record, onceward.Happened("B")))
 			r.await(f, flow.StateDone)
 			if keys := r.inDoubt(); keys != nil {
@@ -210,7 +211,10 @@ func TestAMessageWaitsForItsFlow(t *testing.T) {
 				t.Fatalf("Try gave %+v", result)
 			}
 			r.must(f.Resolve(t.Context(), r.get(f).Steps[0].Record, onceward.Happened("A")))
-			r.must(c.Handle(t.Context(), "order"))
+			r.must(errors.Join(c.Handle(t.Context(), "order"), f.Close()))
+			if result := c.Try(t.Context(), "another", 1); result.Ack || !result.Waiting {
+				t.Fatalf("after Close, Try gave %+v", result)
+			}
 			r.wantEffects("a")
 		})
 	}

@@ -20,13 +20,14 @@ type attempt struct {
 	key string
 
 	// turn is held while a step runs, and owns these.
-	turn     sync.Mutex
-	header   header
-	read     time.Time           // when the header was last read
-	recorded map[string]recorded // the steps that this attempt has yet to replay
-	used     map[string]bool     // the names that it has met
-	next     int                 // the position of the next new step
-	undos    []undo
+	turn      sync.Mutex
+	header    header
+	read      time.Time           // when the header was last read
+	recorded  map[string]recorded // the steps that this attempt has yet to replay
+	used      map[string]bool     // the names that it has met
+	next      int                 // the position of the next new step
+	undos     []undo
+	unsettled bool // whether a step has begun and has given no outcome
 
 	mu   sync.Mutex
 	halt *halt // under mu
@@ -59,7 +60,9 @@ func (e *engine) process(ctx context.Context, data []byte) error {
 	switch h := a.halted(); {
 	case err == nil:
 		return nil
-	case h != nil && h.cause != notParked, isClosed(e.closing):
+	case isClosed(e.closing):
+		return backoff.AtOnce(onceward.NotDone(err))
+	case h != nil && h.cause != notParked:
 		return backoff.Quiet(onceward.NotDone(err))
 	default:
 		return onceward.NotDone(err)
@@ -82,8 +85,10 @@ func (a *attempt) advance(ctx context.Context, ev event, number int) error {
 			return err
 		}
 	}
+	ctx = context.WithValue(ctx, attemptKey{}, a)
 	a.contain(ctx, func(ctx context.Context) { a.runFunction(ctx, ev.input) })
-	if a.halted() == nil && a.header.phase == phaseUndos {
+	if a.header.phase == phaseUndos && len(a.recorded) == 0 && !a.unsettled {
+		a.resume() // every undo is known, so it no longer matters how the function ended
 		a.contain(ctx, a.undoAll)
 	}
 	if a.header.ended() {
@@ -146,7 +151,7 @@ func (a *attempt) callFunction(ctx context.Context, input []byte) ([]byte, error
 			a.turn.Lock()
 		}
 	}()
-	return a.function(context.WithValue(ctx, attemptKey{}, a), input)
+	return a.function(ctx, input)
 }
 
 func (a *attempt) parkAsChanged(reached string) error {
@@ -162,8 +167,7 @@ func (a *attempt) parkAsChanged(reached string) error {
 
 // decide stores the flow's next phase, or else halts the attempt.
 func (a *attempt) decide(ctx context.Context, next header) {
-	next.cause, next.reason, next.stuck = notParked, "", ""
-	if err := a.write(ctx, next); err != nil {
+	if err := a.write(ctx, next.unparked()); err != nil {
 		_ = a.later(err)
 	}
 }
@@ -181,6 +185,11 @@ func (a *attempt) write(ctx context.Context, next header) error {
 
 // retire gives the records of a flow that has ended their TTL.
 func (a *attempt) retire(ctx context.Context, ev event) error {
+	if a.header.phase == phaseDiscarded {
+		if err := a.forgetDoubt(ctx, a.key, ev.run); err != nil {
+			return err
+		}
+	}
 	if a.ttl <= 0 || a.header.run != ev.run { // or else the event repeats a flow that had ended
 		return nil
 	}

@@ -70,7 +70,11 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 			return zero, onceward.NotDone(err)
 		}
 		claim = onceward.CallFrom(ctx)
-		return fn(ctx)
+		result, err := fn(ctx)
+		if err != nil && a.halted() != nil { // it may only pass on the refusal of a step inside it, after its own effect
+			err = onceward.InDoubt(err)
+		}
+		return result, err
 	}, a.callOptions(c)...)
 	returned = true
 	if err := a.settle(c, claim, err); err != nil {
@@ -107,6 +111,8 @@ func (a *attempt) mayAct(ctx context.Context, c call) error {
 		return onceward.ErrLeaseLost
 	case a.header.phase != phaseSteps && !c.isUndo && !rerun:
 		return errAborting
+	case a.header.cause != notParked: // or an operator could discard it in mid-step
+		return a.write(ctx, a.header.unparked())
 	default:
 		return nil
 	}
@@ -147,7 +153,7 @@ func (a *attempt) checkRecorded(c call, claim *onceward.Call, outcome error) err
 	case notKept != nil:
 		return a.parkAsNotKept(c, notKept)
 	case !recorded:
-		return a.later(fmt.Errorf("%v has run, and its outcome is yet to be recorded", c))
+		return a.later(fmt.Errorf("the outcome of %v is not recorded", c))
 	default:
 		return outcome
 	}

@@ -31,6 +31,12 @@ func (a *attempt) parkAt(c call, err error) error {
 
 func (a *attempt) later(err error) error { return a.stopAt(halt{err: err}) }
 
+func (a *attempt) resume() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.halt = nil
+}
+
 func (a *attempt) halted() *halt {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -72,6 +72,12 @@ func (h *header) forEvent(ev event) header {
 	return header{run: ev.run, fingerprint: ev.fingerprint, version: h.version}
 }
 
+func (h *header) unparked() header {
+	next := *h
+	next.cause, next.reason, next.stuck = notParked, "", ""
+	return next
+}
+
 func (h *header) state() State {
 	switch {
 	case h.phase == phaseDone:

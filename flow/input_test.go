@@ -141,3 +141,45 @@ func TestAFlowsEventsAreOutOfTheOutboxsReach(t *testing.T) {
 		t.Fatalf("the outboxes are %q, and the flows %q: %v", boxes, flows, err)
 	}
 }
+
+func TestAStepInsideAnotherRepeatsNoEffect(t *testing.T) {
+	for _, inUndo := range []bool{false, true} {
+		t.Run(fmt.Sprint("in an undo: ", inUndo), func(t *testing.T) {
+			r := newRig(t)
+			nested := func(ctx context.Context, _ int) error {
+				_ = r.act("outer")
+				_, err := r.step(ctx, "inner")
+				return err
+			}
+			f := r.open(func(ctx context.Context, _ string) (string, error) {
+				if inUndo {
+					_, _ = flow.Step(ctx, "a", func(context.Context) (int, error) { return 0, nil }, flow.Undo(nested))
+					return "", onceward.Permanent(errDeclined)
+				}
+				return flow.Step(ctx, "a", func(ctx context.Context) (string, error) { return "", nested(ctx, 0) })
+			})
+			r.wantError(f, flow.ErrPending, "one after another")
+			r.wantError(f, onceward.ErrInDoubt, "")
+			r.wantEffects("outer")
+		})
+	}
+}
+
+type total struct{ Cents int }
+
+func (t total) MarshalJSON() ([]byte, error) {
+	return fmt.Appendf(nil, `{"Cents":%d,"Euros":%d}`, t.Cents, t.Cents/100), nil
+}
+
+func TestAComputedFieldIsNoLoss(t *testing.T) {
+	r := newRig(t)
+	r.fail("b", errDown)
+	f := openAs(r, func(ctx context.Context, in total) (total, error) {
+		out, _ := flow.Step(ctx, "a", func(context.Context) (total, error) { return in, nil })
+		_, err := r.step(ctx, "b")
+		return out, err
+	})
+	if got, err := f.Run(t.Context(), "order", total{500}); got.Cents != 500 || err != nil {
+		t.Fatalf("Run gave %v and %v", got, err)
+	}
+}

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,24 +18,17 @@ func encode[T any](v T) (data []byte, decoded T, err error) {
 	if len(data) > maxValue {
 		return nil, decoded, fmt.Errorf("it has %d bytes of JSON, over the limit of %d", len(data), maxValue)
 	}
-	if err := decode(data, &decoded); err != nil {
+	if err := value.DecodeWhole(data, &decoded); err != nil {
 		return nil, decoded, err
 	}
 	return data, decoded, value.Compare(v, decoded)
-}
-
-// decode refuses a field that v has no place for: after a renaming, the flow would go on with a zero.
-func decode(data []byte, v any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(v)
 }
 
 // overJSON returns fn as a function of stored bytes.
 func overJSON[In, Out any](fn func(context.Context, In) (Out, error)) func(context.Context, []byte) ([]byte, error) {
 	return func(ctx context.Context, input []byte) ([]byte, error) {
 		var in In
-		if err := decode(input, &in); err != nil {
+		if err := value.DecodeWhole(input, &in); err != nil {
 			return nil, attemptFrom(ctx).park(causeCode, fmt.Errorf("its input no longer decodes as %T: %w", in, err))
 		}
 		out, err := fn(ctx, in)

@@ -83,9 +83,8 @@ func (f *Flow[In, Out]) Discard(ctx context.Context, key string) error {
 		if s.state() != StateParked {
 			return header{}, errors.New("it is not parked, and may yet end by itself; abort it instead")
 		}
-		next := s.header
+		next := s.header.unparked()
 		next.phase, next.outcome = phaseDiscarded, inside.Records.Freeze(onceward.PermanentCode("discarded", ErrAborted))
-		next.cause, next.reason, next.stuck = notParked, "", ""
 		return next, nil
 	})
 }

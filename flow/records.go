@@ -97,3 +97,16 @@ func (r records) expire(ctx context.Context, key, run string, ttl time.Duration)
 	}
 	return nil
 }
+
+// forgetDoubt keeps the steps of a discarded flow from waiting for an operator for ever.
+func (r records) forgetDoubt(ctx context.Context, key, run string) error {
+	for e, err := range r.guard.List(ctx, onceward.Query{Name: r.steps, KeyPrefix: stepPrefix(key, run), Unfinished: true}) {
+		if err == nil {
+			err = r.guard.Forget(ctx, e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

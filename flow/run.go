@@ -85,11 +85,11 @@ func (f *Flow[In, Out]) submit(ctx context.Context, key string, input In, store 
 	case err != nil:
 		return f.wrap(key, err)
 	case isClosed(f.closing):
-		return f.wrap(key, ErrClosed)
+		return f.unavailable(key, ErrClosed)
 	}
 	err = store(ev)
 	// Where the same request made another input, its first flow goes on, and a refusal is not its answer.
-	if err == nil || (errors.Is(err, onceward.ErrMismatch) && !resumed) {
+	if err == nil || (errors.Is(err, onceward.ErrMismatch) && !resumed) || errors.Is(err, errExpired) {
 		ended()
 	}
 	return err
@@ -145,20 +145,23 @@ func (e *engine) matchHeader(ctx context.Context, key string, ev event) (header,
 
 // unavailable hides the marks of a failed post: with its key, a flow is always safe to submit again.
 func (e *engine) unavailable(key string, err error) error {
-	if errors.Is(err, outbox.ErrClosed) {
-		return e.wrap(key, ErrClosed)
+	if errors.Is(err, outbox.ErrClosed) || errors.Is(err, ErrClosed) {
+		return &onceward.RefusedError{Name: e.name, Key: key, Reason: onceward.ErrShutdown, Cause: ErrClosed}
 	}
 	if _, refused := errors.AsType[*onceward.RefusedError](err); refused {
 		return err
 	}
-	return storeError{e.wrap(key, err).Error()}
+	return storeError{e.wrap(key, err).Error(), &onceward.RefusedError{Name: e.name, Key: key, Reason: onceward.ErrUnavailable}}
 }
 
-type storeError struct{ text string }
+// A storeError is a refusal, less its claim that nothing ran.
+type storeError struct {
+	text    string
+	refusal error
+}
 
 func (e storeError) Error() string { return e.text + "; try again with the same key" }
-
-func (storeError) Is(target error) bool { return target == onceward.ErrUnavailable }
+func (e storeError) Unwrap() error { return e.refusal }
 
 func (e *engine) start(ctx context.Context, key string, ev event) error {
 	call := onceward.CallFrom(ctx)

@@ -217,7 +217,7 @@ func TestShutdownLetsTheStepFinishAndStartsNoOther(t *testing.T) {
 		})
 		return r.step(ctx, "b")
 	}
-	f := r.open(fn)
+	f := r.open(fn, flow.Backoff(time.Hour, time.Hour))
 	waited := make(chan error)
 	go func() { _, err := r.run(f); waited <- err }()
 	<-began
@@ -228,7 +228,7 @@ func TestShutdownLetsTheStepFinishAndStartsNoOther(t *testing.T) {
 	r.must(f.Shutdown(t.Context()))
 	r.wantIs(<-waited, flow.ErrPending, "closed")
 	r.wantEffects("slow")
-	r.wantResult(r.open(fn), "B")
+	r.await(r.open(fn), flow.StateDone)
 	r.wantEffects("slow", "b")
 }
 
@@ -246,4 +246,29 @@ func TestAnAddedFieldIsTheSameInput(t *testing.T) {
 	if got, err := f.Run(t.Context(), "order", after{ID: 7}); got != "old" || err != nil {
 		t.Fatalf("Run gave %q and %v", got, err)
 	}
+}
+
+func TestACallerThatMissesTheOutcomeDoesNotRunTheFlowAgain(t *testing.T) {
+	r := newRig(t)
+	waiting := r.open(nil, flow.Paused())
+	waited := make(chan error)
+	go func() { _, err := r.run(waiting); waited <- err }()
+	r.await(waiting, flow.StatePending)
+	time.Sleep(time.Second) // until it has seen the flow, and its polls have slowed
+	r.open(r.steps("a"), flow.TTL(time.Millisecond))
+	if err := <-waited; err != nil {
+		r.wantIs(err, onceward.ErrResultNotKept, "TTL")
+	}
+	r.wantEffects("a")
+}
+
+func TestAnErrorThatWasNotStoredIsNotTheStepsOutcome(t *testing.T) {
+	r := newRig(t)
+	r.fail("a", onceward.Permanent(errTimeout))
+	r.wantResult(r.open(func(ctx context.Context, _ string) (string, error) {
+		if result, err := r.step(ctx, "a", flow.InTx()); err == nil {
+			return result, nil
+		}
+		return r.step(ctx, "fallback")
+	}), "A")
 }

@@ -39,7 +39,9 @@ func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, 
 	if err != nil {
 		return zero, err
 	}
+	a.unsettled = true
 	result, err := guarded(ctx, a, call{stepConfig: config, name: name, position: position}, fn)
+	a.unsettled = err != nil && a.halted() != nil
 	if err == nil && config.undo != nil {
 		a.undos = append(a.undos, config.undo.of(name, position, result))
 	}

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,6 +14,8 @@ import (
 
 // A caller polls the store, as the flow may be running on another replica. An attempt on this one tells it sooner.
 var polls = backoff.Policy{First: 4 * time.Millisecond, Cap: 250 * time.Millisecond}
+
+var errExpired = errors.New("the flow has ended, and its TTL passed before this call saw its outcome")
 
 // startedPoll is the first pause of a caller whose flow has started here.
 const startedPoll = time.Second
@@ -129,6 +132,8 @@ func (e *engine) await(ctx context.Context, key string, ev event, w *waiter, sta
 			continue
 		case s.header.ended():
 			return s.header, e.match(key, ev, s.header.fingerprint)
+		case !s.stored && before != unknown: // to post it again would run it twice
+			return header{}, &onceward.RefusedError{Name: e.name, Key: key, Reason: onceward.ErrResultNotKept, Cause: errExpired}
 		case !s.stored:
 			backoff.Sleep(ctx, pause) // an earlier flow's event may be on its way out
 			return s.header, nil

@@ -131,6 +131,8 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 			c.cutShort.Store(true)
 		}
 		c.postpone(cl, 0, context.Cause(cl.ctx))
+	case hint.AtOnce:
+		c.postpone(cl, 0, err)
 	case hint.Quiet:
 		c.postpone(cl, c.backoff.Delay(cl.Attempts), err)
 	default:

@@ -13,6 +13,8 @@ type Hint struct {
 	Outage bool
 	// Quiet says that the failure shows nothing about the target.
 	Quiet bool
+	// AtOnce says that it needs no backoff either.
+	AtOnce bool
 	// Wait is the least time until this event's next attempt.
 	Wait time.Duration
 }
@@ -24,6 +26,9 @@ func Outage(err error) error { return Hint{error: err, Outage: true} }
 
 // Quiet marks err as no sign that the target is down.
 func Quiet(err error) error { return Hint{error: err, Quiet: true} }
+
+// AtOnce asks that another replica take the event now.
+func AtOnce(err error) error { return Hint{error: err, AtOnce: true} }
 
 // NotBefore asks that the event which failed with err rest for at least wait.
 func NotBefore(wait time.Duration, err error) error { return Hint{error: err, Wait: wait} }
