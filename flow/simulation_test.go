@@ -123,6 +123,11 @@ func newProgram(seed int) program {
 		}
 		p.steps, p.undos = append(p.steps, newAction(name, refusal, refusal, outage, timeoutBefore, timeoutAfter)), append(p.undos, undo)
 	}
+	if seed == 0 { // so that even a short run has an undo take effect before the function can change its mind
+		for i := range p.undos {
+			p.undos[i].mishap = noMishap
+		}
+	}
 	p.decidesAfter = len(p.steps)
 	if p.ending != abortsLater { // to stop short of a recorded step would be a change of code
 		p.decidesAfter -= r.IntN(2)
