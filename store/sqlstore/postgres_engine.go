@@ -16,13 +16,14 @@ import (
 // postgresEngine sends a batch as one statement, which commits by itself.
 type postgresEngine struct {
 	lane
-	sql postgresWrites
-	tx  postgres.Tx
-	get string
+	sql   postgresWrites
+	tx    postgres.Tx
+	get   string
+	reads *sharedReads
 }
 
 func openPostgres(_ context.Context, db *sql.DB, table string) (engine, error) {
-	e := &postgresEngine{sql: newPostgresWrites(table), tx: postgres.NewTx(table), get: postgresStatements(table).get}
+	e := &postgresEngine{sql: newPostgresWrites(table), tx: postgres.NewTx(table), get: postgresStatements(table).get, reads: newSharedReads(db, table)}
 	e.hangUp = postgres.HangUp
 	e.open(db, func(ctx context.Context, conn *sql.Conn, changes []*change, patient bool) error {
 		if patient {

@@ -118,9 +118,15 @@ func (s *Store) Close() error {
 // Get implements [onceward.Store].
 func (s *Store) Get(ctx context.Context, name, key string) (onceward.Record, error) {
 	var rec onceward.Record
-	err := s.read(ctx, func(q querier) (err error) {
-		rec, err = queryRecord(ctx, q, s.sql.get, name, key)
-		return err
+	err := s.dialect.retry(ctx, func() (err error) {
+		if e, ok := s.engine.(*postgresEngine); ok {
+			rec, err = e.reads.get(ctx, name, key)
+			return err
+		}
+		return s.engine.read(ctx, func(q querier) (err error) {
+			rec, err = queryRecord(ctx, q, s.sql.get, name, key)
+			return err
+		})
 	})
 	if err != nil {
 		return onceward.Record{}, fmt.Errorf("sqlstore: get: %w", err)
