@@ -212,7 +212,13 @@ func (c *courier) keepFailed(cl *claim, cause error) {
 	c.report(slog.LevelError, "an event failed, and is kept", "id", cl.ID, "error", cause.Error())
 }
 
+// finishTick is how often finished events are recorded, unless others wait for them.
+const finishTick = 10 * time.Millisecond
+
 func (c *courier) finish(cl *claim) {
+	if !cl.Ordered {
+		c.sleep(time.Until(time.Now().Truncate(finishTick).Add(finishTick)), nil)
+	}
 	alone := false
 	c.record(cl, func(ctx context.Context) error {
 		if alone {

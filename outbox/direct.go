@@ -4,7 +4,6 @@ package outbox
 // commit of a claim, and changes nothing else: if the replica dies, the lease lapses.
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -39,23 +38,8 @@ func (c *courier) unreserve() {
 	d.places--
 }
 
-// adopt takes on those of some inserted events that were claimed. If it cannot find
-// their rows, they run after a lease.
-func (c *courier) adopt(events []eventtable.Event, sent time.Time) {
-	var claimed []eventtable.Event
-	for _, e := range events {
-		if e.IsClaimed() {
-			claimed = append(claimed, e)
-		}
-	}
-	if len(claimed) == 0 {
-		return
-	}
-	var rows []eventtable.Claim
-	_ = c.do(c.lasting, func(ctx context.Context) (err error) {
-		rows, err = c.table.ClaimsOf(ctx, claimed)
-		return err
-	})
+// adopt takes on events that were inserted as claimed.
+func (c *courier) adopt(rows []eventtable.Claim, sent time.Time) {
 	claims := c.leases.add(c.working, rows, eventtable.Ready, sent)
 	if !c.queue(claims) {
 		c.release(claims...)

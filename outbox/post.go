@@ -206,9 +206,9 @@ func (o *Outbox[E]) insertTogether(ctx context.Context, events []eventtable.Even
 
 func (o *Outbox[E]) commit(ctx context.Context, events ...eventtable.Event) error {
 	sent := time.Now()
-	inserted, err := o.table.Insert(ctx, events...)
-	if inserted > 0 {
-		o.courier.adopt(events, sent)
+	claims, err := o.table.Insert(ctx, events...)
+	if len(claims) > 0 {
+		o.courier.adopt(claims, sent)
 	}
 	return err
 }

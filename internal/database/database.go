@@ -55,6 +55,8 @@ type Statement struct {
 	Args []any
 	// Adds is the size of its new rows. SQLite refuses those first as its disk fills.
 	Adds int64
+	// Returned, which only PostgreSQL takes, is given each row of a RETURNING clause.
+	Returned func(*sql.Rows) error
 	// Action, such as "claim", and Box say what it does in which outbox. Package oncetest names it by them.
 	Action, Box string
 }

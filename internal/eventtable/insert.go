@@ -34,44 +34,51 @@ func (e Event) Claimed(lease time.Duration) Event {
 	return e
 }
 
-// IsClaimed reports whether e came from [Event.Claimed].
-func (e Event) IsClaimed() bool { return e.owner != 0 }
-
-// ClaimsOf returns the claims of events that were inserted as claimed, less those whose id was taken.
-func (t *Table) ClaimsOf(ctx context.Context, events []Event) ([]Claim, error) {
-	q := t.query()
-	ids := make([][]byte, len(events))
-	for i, e := range events {
-		ids[i] = []byte(e.ID)
-	}
-	text := fmt.Sprintf(`SELECT owner, seq FROM %s WHERE box = %s AND id IS NOT NULL AND id %s`, t.from("e", "id"), q.value(t.box), q.oneOf(ids))
-	seqs := map[int64]int64{}
-	_, err := collect(ctx, q, text, func(rows *sql.Rows) (owner int64, err error) {
-		var seq int64
-		err = rows.Scan(&owner, &seq)
-		seqs[owner] = seq
-		return owner, err
-	})
-	var claims []Claim
-	for _, e := range events {
-		if seq := seqs[e.owner]; seq != 0 {
-			claims = append(claims, Claim{Seq: seq, ID: e.ID, Attempts: 1, Strikes: 1, Data: e.Data, Started: e.Started, owner: e.owner})
-		}
-	}
-	return claims, err
-}
-
-// Insert commits events, in no promised order. It skips those whose id is taken, and counts the rest.
-func (t *Table) Insert(ctx context.Context, events ...Event) (int64, error) {
+// Insert commits events, in no promised order, and skips those whose id is taken. It returns
+// the claims of those that were inserted as claimed. If it cannot find those, they run after a lease.
+func (t *Table) Insert(ctx context.Context, events ...Event) ([]Claim, error) {
 	rows := make([]newRow, len(events))
 	var size int64
+	var claimed [][]byte
 	for i, e := range events {
 		rows[i], size = t.newRow(e), size+int64(len(e.Data))
+		if e.owner != 0 {
+			claimed = append(claimed, rows[i].id)
+		}
 	}
 	// In one order everywhere, so that two batches with the same ids do not deadlock.
 	slices.SortStableFunc(rows, func(a, b newRow) int { return bytes.Compare(a.id, b.id) })
-	statement, args := t.dialect.insert(rows, false)
-	return t.db.Exec(ctx, database.Statement{SQL: t.expand(statement), Args: args, Adds: size, Action: "post", Box: string(t.box)})
+	text, args := t.dialect.insert(rows, false)
+	statement := database.Statement{SQL: t.expand(text), Args: args, Adds: size, Action: "post", Box: string(t.box)}
+	seqs := map[int64]int64{} // by owner
+	scan := func(rows *sql.Rows) error {
+		var owner, seq int64
+		err := rows.Scan(&owner, &seq)
+		seqs[owner] = seq
+		return err
+	}
+	if claimed != nil && t.db.Kind() == database.PostgreSQL {
+		statement.SQL, statement.Returned = statement.SQL+` RETURNING owner, seq`, scan
+	}
+	inserted, err := t.db.Exec(ctx, statement)
+	if err != nil || inserted == 0 || claimed == nil {
+		return nil, err
+	}
+	if statement.Returned == nil {
+		q := t.query()
+		text := fmt.Sprintf(`SELECT owner, seq FROM %s WHERE box = %s AND id IS NOT NULL AND id %s`, t.from("e", "id"), q.value(t.box), q.oneOf(claimed))
+		_, _ = collect(ctx, q, text, func(rows *sql.Rows) (struct{}, error) { return struct{}{}, scan(rows) })
+	}
+	return claimsOf(events, seqs), nil
+}
+
+func claimsOf(events []Event, seqs map[int64]int64) (claims []Claim) {
+	for _, e := range events {
+		if seq := seqs[e.owner]; seq != 0 && e.owner != 0 {
+			claims = append(claims, Claim{Seq: seq, ID: e.ID, Attempts: 1, Strikes: 1, Data: e.Data, Started: e.Started, owner: e.owner})
+		}
+	}
+	return claims
 }
 
 // InsertIn adds an event to a user's transaction, unless its id is taken. It reads and

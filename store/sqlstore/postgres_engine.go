@@ -40,8 +40,15 @@ func (e *postgresEngine) read(_ context.Context, queries func(querier) error) er
 
 func (e *postgresEngine) exec(ctx context.Context, s database.Statement) (changed int64, err error) {
 	err = e.alone(ctx, func(conn *sql.Conn) error {
-		changed, err = rowsChanged(ctx, conn, s.SQL, s.Args...)
-		return postgres.Error(err)
+		if s.Returned == nil {
+			changed, err = rowsChanged(ctx, conn, s.SQL, s.Args...)
+			return postgres.Error(err)
+		}
+		changed = 0
+		return postgres.Error(eachRow(ctx, conn, s.SQL, s.Args, func(rows *sql.Rows) error {
+			changed++
+			return s.Returned(rows)
+		}))
 	})
 	return changed, err
 }
