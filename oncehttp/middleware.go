@@ -103,6 +103,7 @@ func (h *handler) ServeThrough(w http.ResponseWriter, r *http.Request, gate admi
 	x.upload.Space = h.budget.spools
 	defer x.free()
 	if h.requestLog != nil {
+		admit.ShareKey(r.Context(), &x.clientKey)
 		defer x.log(time.Now())
 	}
 	if route.source != nil {
