@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/cmd/onceward/internal/setup"
 )
 
 // notOurs matches the variables that others read or set under our prefix: those of
@@ -21,7 +22,7 @@ var notOurs = regexp.MustCompile(`^ONCEWARD_(HASH|LOGGING)=|^\w+_(SERVICE_(HOST|
 // unknownVariables returns a warning for each variable with our prefix that no
 // command reads. One environment often serves several commands.
 func unknownVariables(root *cobra.Command) (warnings []string) {
-	known := append(variablesOf(root), keysVariable, tokenVariable)
+	known := append(variablesOf(root), keysVariable, setup.TokenVariable)
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		name, value, _ := strings.Cut(entry, "=")
 		if !strings.HasPrefix(name, envPrefix) || value == "" || slices.Contains(known, name) || notOurs.MatchString(entry) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
 )
@@ -13,13 +14,13 @@ import (
 // A flowsListing is one run of flows list.
 type flowsListing struct {
 	*flowsOptions
-	state choiceFlag
+	state flagtype.Choice
 
 	listed, unreadable int
 }
 
 func newFlowsListCommand(shared *flowsOptions) *cobra.Command {
-	l := &flowsListing{flowsOptions: shared, state: choiceFlag{choices: []string{string(flow.StatePending), string(flow.StateParked)}}}
+	l := &flowsListing{flowsOptions: shared, state: flagtype.Choice{Choices: []string{string(flow.StatePending), string(flow.StateParked)}}}
 	cmd := &cobra.Command{
 		Use:   "list [FLOW]",
 		Short: "List the runs that have not ended",
@@ -37,7 +38,7 @@ AT is the step or undo that holds a run up, or else the last that has a record.`
 		},
 	}
 	cmd.Flags().Var(&l.state, "state", "only runs in this state")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(l.state.choices, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(l.state.Choices, cobra.ShellCompDirectiveNoFileComp)))
 	noEnv(cmd, "state")
 	return cmd
 }
@@ -77,7 +78,7 @@ func (l *flowsListing) print(cmd *cobra.Command, name string, f *anyFlow, out pr
 		if isUnreadable(e) {
 			l.unreadable++
 		}
-		if l.state.value != "" && l.state.value != string(e.State) {
+		if l.state.Value != "" && l.state.Value != string(e.State) {
 			continue
 		}
 		if err := out.print(viewFlow(name, e, false)); err != nil {

@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/cmd/onceward/internal/folder"
 	"github.com/onceward/onceward/journal"
 )
 
 func newJournalListCommand(o *journalOptions) *cobra.Command {
-	state := choiceFlag{choices: []string{string(journal.StatePending), string(journal.StateFailed)}}
+	state := flagtype.Choice{Choices: []string{string(journal.StatePending), string(journal.StateFailed)}}
 	var withData bool
 	cmd := &cobra.Command{
 		Use:   "list FOLDER",
@@ -25,7 +26,7 @@ an event that has just finished may still be listed.`,
 			return o.run(cmd, args[0], func(f *folder.Folder) error {
 				return inspect(cmd, f, func(snapshot *journal.Snapshot, s *scan) error {
 					out := choosePrinter(cmd, o.json, newEventTable(cmd.OutOrStdout()))
-					listed, err := listEvents(cmd, snapshot, out, journal.State(state.value), withData)
+					listed, err := listEvents(cmd, snapshot, out, journal.State(state.Value), withData)
 					err = errors.Join(err, out.close())
 					for _, d := range s.damage {
 						warnOfDamage(cmd, d)
@@ -40,7 +41,7 @@ an event that has just finished may still be listed.`,
 	}
 	cmd.Flags().Var(&state, "state", "only events in this state")
 	cmd.Flags().BoolVar(&withData, "data", false, "also show each event's payload, which may hold secrets")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(state.choices, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(state.Choices, cobra.ShellCompDirectiveNoFileComp)))
 	noEnv(cmd, "state", "data")
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 )
 
@@ -73,7 +74,7 @@ var keyStates = []string{
 // addRangeFlags adds the filters that pick many keys.
 func (o *keysOptions) addRangeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.filter.Prefix, "prefix", "", "only keys that start with `TEXT`")
-	cmd.Flags().Var((*ageFlag)(&o.filter.OlderThan), "older-than", "only keys first used at least this long ago")
+	cmd.Flags().Var((*flagtype.Age)(&o.filter.OlderThan), "older-than", "only keys first used at least this long ago")
 }
 
 func (o *keysOptions) addStateFlag(cmd *cobra.Command) {

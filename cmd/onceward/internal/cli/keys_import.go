@@ -9,10 +9,12 @@ import (
 	"iter"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/cmd/onceward/internal/transfer"
 )
@@ -20,7 +22,7 @@ import (
 type importOptions struct {
 	*keysOptions
 	ids, csv, verbatim bool
-	ttl                durationFlag
+	ttl                flagtype.Duration
 }
 
 func newKeysImportCommand(shared *keysOptions) *cobra.Command {
@@ -48,7 +50,7 @@ consumer of --name.`,
 				return usageError("ONCEWARD_DRY_RUN is set, and import has no dry run: unset it")
 			case o.ids && o.filter.Name == "":
 				return usageError("--ids needs --name: the name that the consumer is given")
-			case !o.ids && (o.csv || o.verbatim || o.ttl.Duration > 0):
+			case !o.ids && (o.csv || o.verbatim || o.ttl > 0):
 				return usageError("--csv, --verbatim and --ttl are for --ids")
 			case o.store == "memory:":
 				return usageError("--store: memory: would lose the records when this command ends")
@@ -95,7 +97,7 @@ func (o *importOptions) read(ctx context.Context, in io.Reader) iter.Seq2[transf
 	case o.verbatim:
 		spelling = transfer.Verbatim
 	}
-	return transfer.ReadIDs(ctx, in, o.filter.Name, o.ttl.Duration, spelling)
+	return transfer.ReadIDs(ctx, in, o.filter.Name, time.Duration(o.ttl), spelling)
 }
 
 func (o *importOptions) importFrom(cmd *cobra.Command, in io.Reader, size int64) error {

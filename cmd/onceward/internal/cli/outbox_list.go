@@ -6,20 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/outbox"
 )
 
 // An outboxListing is one run of outbox list.
 type outboxListing struct {
 	*outboxOptions
-	state    choiceFlag
+	state    flagtype.Choice
 	withData bool
 
 	listed, unreadable int
 }
 
 func newOutboxListCommand(shared *outboxOptions) *cobra.Command {
-	l := &outboxListing{outboxOptions: shared, state: choiceFlag{choices: []string{string(outbox.StatePending), string(outbox.StateFailed)}}}
+	l := &outboxListing{outboxOptions: shared, state: flagtype.Choice{Choices: []string{string(outbox.StatePending), string(outbox.StateFailed)}}}
 	cmd := &cobra.Command{
 		Use:   "list [OUTBOX]",
 		Short: "List pending and failed events",
@@ -40,7 +41,7 @@ or queued, which is waiting for its turn in its order key.`,
 	}
 	cmd.Flags().Var(&l.state, "state", "only events in this state")
 	cmd.Flags().BoolVar(&l.withData, "data", false, "also show each event's payload, which may hold secrets")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(l.state.choices, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(l.state.Choices, cobra.ShellCompDirectiveNoFileComp)))
 	noEnv(cmd, "state", "data")
 	return cmd
 }
@@ -74,8 +75,8 @@ func (l *outboxListing) list(cmd *cobra.Command, boxes outboxes, args []string) 
 
 func (l *outboxListing) print(cmd *cobra.Command, name string, box *outbox.Outbox[[]byte], out printer[outboxView]) error {
 	var states []outbox.State
-	if l.state.value != "" {
-		states = append(states, outbox.State(l.state.value))
+	if l.state.Value != "" {
+		states = append(states, outbox.State(l.state.Value))
 	}
 	for e, err := range box.List(cmd.Context(), states...) {
 		if err != nil {

@@ -1,21 +1,17 @@
 package cli
 
 import (
-	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
+	"errors"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/admin"
-	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
-	"github.com/onceward/onceward/store/memstore"
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
+	"github.com/onceward/onceward/cmd/onceward/internal/setup"
 )
 
 func newProxyCommand() *cobra.Command {
-	var flags proxyFlags
+	var proxy setup.Proxy
 	cmd := &cobra.Command{
 		Use:   "proxy --upstream URL",
 		Short: "Guard an HTTP API against retried requests",
@@ -38,68 +34,19 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
   onceward proxy --upstream http://127.0.0.1:3000 \
     --webhook /hooks/stripe=json:id --webhook /hooks/github=header:X-GitHub-Delivery`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runProxy(cmd, &flags) },
-	}
-	flags.register(cmd)
-	return cmd
-}
-
-func runProxy(cmd *cobra.Command, flags *proxyFlags) (err error) {
-	ctx, log := cmd.Context(), flags.logger(cmd.ErrOrStderr())
-	defer surviveHangups(log)()
-	flags.named = cmd.Flags().Changed("name")
-	if flags.keys, err = encryptionKeys(cmd); err != nil {
-		return err
-	}
-
-	// A trial build and the listener come first, so that a proxy that cannot
-	// start leaves no store file behind.
-	if _, _, err := flags.build(memstore.New(), log); err != nil {
-		return usageError("%w", err)
-	}
-	flags.warnOfChangingScope(log)
-	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", flags.listen)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = ln.Close() }() // Serve closes it too
-
-	console, err := flags.listenAdmin(ctx)
-	if err != nil {
-		return err
-	}
-	if console != nil {
-		defer func() { _ = console.listener.Close() }()
-	}
-	return withStore(cmd, flags.store, true, log, func(store onceward.Store) error {
-		return flags.serve(cmd, store, log, ln, console)
-	})
-}
-
-// serve takes a console that is nil without --admin.
-func (f *proxyFlags) serve(cmd *cobra.Command, store onceward.Store, log *slog.Logger, ln net.Listener, console *console) error {
-	ctx, addresses := cmd.Context(), fmt.Sprintf("listening on http://%s\n", ln.Addr())
-	var observers []onceward.Option
-	if console != nil {
-		observers = append(observers, onceward.Observe(console.Meter.Observe))
-	}
-	g, forward, err := f.build(store, log, observers...)
-	if err != nil {
-		return err
-	}
-	var handler http.Handler = forward
-	var queue admin.Queue
-	if f.defers() {
-		deferrer, err := f.openDeferrer(ctx, g, forward)
-		if err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := setup.Run(cmd.Context(), &proxy, cmd.Flags(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+			if _, ok := errors.AsType[*setup.Mistake](err); ok {
+				return usageError("%w", err)
+			}
 			return err
+		},
+	}
+	proxy.Register(cmd.Flags())
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if choice, ok := flag.Value.(*flagtype.Choice); ok {
+			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choice.Choices, cobra.ShellCompDirectiveNoFileComp)))
 		}
-		handler, queue = deferrer, deferrer
-	}
-	if console != nil {
-		defer console.start(ctx, g, queue)()
-		addresses += fmt.Sprintf("console on http://%s\n", console.listener.Addr())
-	}
-	fmt.Fprint(cmd.OutOrStdout(), addresses)
-	return proxy.Serve(ctx, ln, g, handler, f.drainLimit())
+	})
+	return cmd
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/store/sqlstore"
 )
 
 func newSchemaCommand() *cobra.Command {
 	dialects := map[string]sqlstore.Dialect{"sqlite": sqlstore.SQLite, "postgres": sqlstore.PostgreSQL, "mysql": sqlstore.MySQL}
 	var table string
-	part := choiceFlag{value: "all", choices: []string{"all", "records", "outbox"}}
+	part := flagtype.Choice{Value: "all", Choices: []string{"all", "records", "outbox"}}
 	cmd := &cobra.Command{
 		Use:   "schema sqlite|postgres|mysql",
 		Short: "Print the SQL that creates a store's tables",
@@ -27,7 +28,7 @@ to open an outbox creates the outbox's. For MariaDB, use mysql.`,
 			if len(args) != 1 || !slices.Contains(cmd.ValidArgs, args[0]) {
 				return usageError("name one database: sqlite, postgres or mysql")
 			}
-			ddl, err := schemaOf(part.value, dialects[args[0]], sqlstore.Table(table))
+			ddl, err := schemaOf(part.Value, dialects[args[0]], sqlstore.Table(table))
 			if err != nil {
 				return usageError("--table: %w", err)
 			}
@@ -37,7 +38,7 @@ to open an outbox creates the outbox's. For MariaDB, use mysql.`,
 	}
 	cmd.Flags().StringVar(&table, "table", sqlstore.DefaultTable, "`NAME` of the table of records, as in the store's URL")
 	cmd.Flags().Var(&part, "part", "which tables to print: those of records, those of the outbox, or all")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("part", cobra.FixedCompletions(part.choices, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("part", cobra.FixedCompletions(part.Choices, cobra.ShellCompDirectiveNoFileComp)))
 	noEnv(cmd, "table", "part")
 	return cmd
 }

@@ -83,7 +83,7 @@ func TestAScopeThatIsGivenTwiceIsRefused(t *testing.T) {
 		"--scope-header X-Tenant --scope-cookie b":      "not both",
 	} {
 		// The last flag keeps a proxy from starting, should the scope pass.
-		code, got := stderrOf(t, "proxy --upstream http://127.0.0.1:1 "+flags+" --upstream-idle 0")
+		code, got := stderrOf(t, "proxy --upstream http://127.0.0.1:1 "+flags+" --journal s3://no")
 		if code != exitUsage || !strings.Contains(got, want) || strings.Contains(got, "warning") {
 			t.Errorf("%s: exit code %d: %s", flags, code, got)
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // defaultStore is shared by all commands, so that they meet on one file.
-const defaultStore = "sqlite:onceward.db"
+const defaultStore = storeurl.Default
 
 // withStore opens the store that --store names for as long as fn runs.
 func withStore(cmd *cobra.Command, url string, create bool, log *slog.Logger, fn func(onceward.Store) error) error {

@@ -18,6 +18,9 @@ import (
 	"github.com/onceward/onceward/store/sqlitestore"
 )
 
+// Default is the store of a command that is given none.
+const Default = "sqlite:onceward.db"
+
 // ErrInvalid is matched by the error for a URL that names no usable store.
 var ErrInvalid = errors.New("invalid store URL")
 

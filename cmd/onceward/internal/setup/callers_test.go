@@ -1,4 +1,4 @@
-package cli
+package setup
 
 import (
 	"log/slog"
@@ -12,7 +12,7 @@ func TestScopeThatCanBeRefreshedGetsAWarning(t *testing.T) {
 		warned         bool
 	}{{"authorization", "", true}, {"X-Auth-Token", "", true}, {"", "sid", true}, {"X-Tenant", "", false}, {"", "", false}} {
 		var log strings.Builder
-		flags := proxyFlags{scopeHeader: c.header, scopeCookie: c.cookie}
+		flags := callerSettings{scopeHeader: c.header, scopeCookie: c.cookie}
 		flags.warnOfChangingScope(slog.New(slog.NewTextHandler(&log, nil)))
 		if strings.Contains(log.String(), "runs a second time") != c.warned {
 			t.Errorf("%+v logged %q", c, &log)

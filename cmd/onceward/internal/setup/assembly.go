@@ -1,0 +1,46 @@
+package setup
+
+import (
+	"log/slog"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
+	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/oncehttp"
+)
+
+// An assembly is one route of one generation. The route's groups of settings fill it in.
+type assembly struct {
+	*generation
+	route *Route
+	log   *slog.Logger
+	proxy proxy.Config
+	// around are put around the proxy, the first innermost. Deferred requests are delivered through them too.
+	around []func(admit.Handler) admit.Handler
+
+	sources []string // for each of proxy.Options, the setting that it comes from
+	handler admit.Handler
+}
+
+// use adds options of the middleware. If that refuses them, the named setting gets the blame.
+func (a *assembly) use(setting string, options ...oncehttp.Option) {
+	for _, option := range options {
+		a.proxy.Options, a.sources = append(a.proxy.Options, option), append(a.sources, setting)
+	}
+}
+
+func (gen *generation) assembleRoute(r *Route) (*assembly, error) {
+	a := &assembly{generation: gen, route: r, log: gen.guard.Logger()}
+	if err := r.assemble(a); err != nil {
+		return nil, err
+	}
+	a.use("", oncehttp.RequestLog(a.log), oncehttp.MaxMemory(gen.settings.maxMemory))
+	forward, err := proxy.New(gen.guard, a.proxy)
+	if err != nil {
+		return nil, err
+	}
+	a.handler = forward
+	for _, wrap := range a.around {
+		a.handler = wrap(a.handler)
+	}
+	return a, nil
+}
