@@ -52,7 +52,7 @@ func (c Config) shared() bool { return c.Dir == "" }
 // owner stands in for the name of an API that has none, and is otherwise empty.
 func (c Config) owner() string {
 	if c.Unnamed && c.shared() {
-		return c.Upstream.Scheme + "://" + c.Upstream.Host + strings.TrimSuffix(c.Upstream.Path, "/")
+		return c.Upstream.Scheme + "://" + c.Upstream.Host + c.Upstream.Opaque + strings.TrimSuffix(c.Upstream.Path, "/")
 	}
 	return ""
 }

@@ -1,12 +1,13 @@
 package deferral
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // A watch knows whether the upstream takes connections. All who ask at once share one probe.
 type watch struct {
-	address string
+	network, address string
 
 	mu      sync.Mutex // owns the rest
 	reached time.Time
@@ -28,7 +29,8 @@ type watch struct {
 }
 
 func newWatch(upstream *url.URL) *watch {
-	return &watch{address: net.JoinHostPort(upstream.Hostname(), cmp.Or(upstream.Port(), upstream.Scheme))}
+	network, address := proxy.Address(upstream)
+	return &watch{network: network, address: address}
 }
 
 // check returns nil if a connection could be made just now.
@@ -61,7 +63,7 @@ func (w *watch) check(ctx context.Context) error {
 }
 
 func (w *watch) probe() {
-	conn, err := net.DialTimeout("tcp", w.address, connectTime)
+	conn, err := net.DialTimeout(w.network, w.address, connectTime)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil {

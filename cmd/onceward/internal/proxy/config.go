@@ -2,9 +2,7 @@ package proxy
 
 import (
 	"crypto/tls"
-	"errors"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/onceward/onceward/oncehttp"
@@ -13,9 +11,12 @@ import (
 // DefaultUpstreamIdle is below the keep-alive time of common servers.
 const DefaultUpstreamIdle = time.Second
 
+// DefaultUpstreamMaxAge is below the time that common supervisors give a server to stop.
+const DefaultUpstreamMaxAge = 5 * time.Second
+
 // Config describes a proxy. Only Upstream is required.
 type Config struct {
-	// Upstream is the server to guard. Its path goes before each request's.
+	// Upstream is the server to guard: unix:PATH, or a URL whose path goes before each request's.
 	Upstream *url.URL
 	// Options configure the middleware.
 	Options []oncehttp.Option
@@ -30,22 +31,14 @@ type Config struct {
 	// default. It must be shorter than the upstream keeps one: a request that
 	// crosses the upstream's close ends in doubt.
 	UpstreamIdle time.Duration
-
-	tls *tls.Config // lets a test trust its own upstream
-}
-
-// checkUpstream never quotes u, which may hold a password.
-func checkUpstream(u *url.URL) error {
-	switch {
-	case u == nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "":
-		return errors.New("the upstream must be an http or https URL, such as http://127.0.0.1:3000")
-	case u.User != nil:
-		return errors.New("the upstream URL cannot hold credentials: clients send their own")
-	case u.RawQuery != "" || u.Fragment != "":
-		return errors.New("the upstream URL cannot have a query or a fragment")
-	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
-		return errors.New("the upstream's port must be 1 to 65535")
-	}
-	return nil
+	// UpstreamMaxAge is the age past which a connection gets no more requests, or zero for none.
+	UpstreamMaxAge time.Duration
+	// TLS holds the authorities that an https upstream is verified with, and our
+	// certificate. With nil, the system's authorities are used.
+	TLS *tls.Config
+	// Handshake holds a guarded body back until the upstream asks for it. It needs
+	// handlers that read a body before they act.
+	Handshake bool
+	// DoubtStatuses leave a guarded key in doubt, unless the upstream says not-done.
+	DoubtStatuses []int
 }

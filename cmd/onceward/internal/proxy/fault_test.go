@@ -44,7 +44,7 @@ func TestUpstreamThatOffersHTTP2IsSpokenToInHTTP1(t *testing.T) {
 	r.upstream.EnableHTTP2 = true
 	r.upstream.StartTLS()
 	trusting, _ := r.upstream.Client().Transport.(*http.Transport)
-	transport := newTransport(0, nil)
+	transport := new(Config).newTransport()
 	transport.TLSClientConfig = trusting.TLSClientConfig.Clone()
 	transport.TLSClientConfig.NextProtos = nil
 
@@ -66,7 +66,7 @@ func TestIdleConnectionIsDroppedBeforeTheUpstreamDropsIt(t *testing.T) {
 	r.post("a").want(t, 200, "")
 	receive(t, closed) // this upstream never closes one itself
 	r.post("b").want(t, 200, "")
-	if idle := newTransport(0, nil).IdleConnTimeout; idle >= 2*time.Second {
+	if idle := new(Config).newTransport().IdleConnTimeout; idle >= 2*time.Second {
 		t.Errorf("idle connections are kept for %v, and some servers keep theirs for 2s", idle)
 	}
 }

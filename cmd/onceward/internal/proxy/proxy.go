@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -42,10 +43,15 @@ func New(g *onceward.Guard, cfg Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &forwarder{log: g.Logger()}
+	f := &forwarder{log: g.Logger(), doubtStatuses: cfg.DoubtStatuses}
+	transport := cfg.UpstreamTransport()
+	if cfg.Handshake {
+		transport = &handshaker{next: transport, log: f.log}
+	}
+	cfg.Upstream = baseURL(cfg.Upstream)
 	f.proxy = httputil.ReverseProxy{
 		Rewrite:        cfg.rewrite,
-		Transport:      newTransport(cfg.UpstreamIdle, cfg.tls),
+		Transport:      transport,
 		BufferPool:     &bufferPool{},
 		ModifyResponse: f.answered,
 		ErrorHandler:   f.failed,
@@ -69,17 +75,19 @@ func (p *Proxy) ServeThrough(w http.ResponseWriter, r *http.Request, gate admit.
 
 // A forwarder is what all trips share.
 type forwarder struct {
-	proxy httputil.ReverseProxy
-	log   *slog.Logger
+	proxy         httputil.ReverseProxy
+	log           *slog.Logger
+	doubtStatuses []int
 }
 
 // A trip is one request's way to the upstream and back. It is the handler inside the middleware.
 type trip struct {
 	*forwarder
-	gate   admit.Gate               // or nil
-	sent   atomic.Bool              // some of the request may have reached the upstream
-	tls    atomic.Pointer[tls.Conn] // its connection, to an https upstream
-	cancel context.CancelFunc
+	gate    admit.Gate               // or nil
+	sent    atomic.Bool              // some of the request may have reached the upstream
+	tls     atomic.Pointer[tls.Conn] // its connection, to an https upstream
+	cancel  context.CancelFunc
+	hasBody bool
 }
 
 func (t *trip) gotConn(info httptrace.GotConnInfo) {
@@ -116,7 +124,7 @@ func (t *trip) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 
-	t.cancel = cancel
+	t.cancel, t.hasBody = cancel, r.ContentLength != 0 && r.Body != http.NoBody
 	trace := &httptrace.ClientTrace{GotConn: t.gotConn}
 	if !isSafe(r.Method) {
 		// The transport asks for a second connection only if it wrote nothing to
@@ -133,15 +141,20 @@ func (t *trip) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // answered sees the upstream's header before the client does.
 func (f *forwarder) answered(res *http.Response) error {
 	ctx := res.Request.Context()
+	doubtful := slices.Contains(f.doubtStatuses, res.StatusCode)
 	for _, outcome := range res.Header.Values(outcomeHeader) {
 		switch strings.ToLower(outcome) {
 		case "not-done":
 			oncehttp.MarkNotDone(ctx)
+			doubtful = false
 		case "in-doubt":
 			oncehttp.MarkInDoubt(ctx)
 		default:
 			f.log.WarnContext(ctx, "ignoring "+outcomeHeader+": it must be not-done or in-doubt", "value", outcome)
 		}
+	}
+	if doubtful {
+		oncehttp.MarkInDoubt(ctx)
 	}
 	res.Header.Del(outcomeHeader)
 	res.Header.Del(problem.Header)

@@ -29,7 +29,7 @@ func TestUpstreamThatRefusesOurCertificateReleasesTheKey(t *testing.T) {
 	check(t, err)
 	g, err := onceward.New(memstore.New(), onceward.Logger(nil))
 	check(t, err)
-	handler, err := New(g, Config{Upstream: target, tls: upstream.Client().Transport.(*http.Transport).TLSClientConfig})
+	handler, err := New(g, Config{Upstream: target, TLS: upstream.Client().Transport.(*http.Transport).TLSClientConfig})
 	check(t, err)
 
 	var clients sync.WaitGroup

@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"strings"
@@ -18,19 +17,36 @@ const (
 	copyBufferSize  = 32 << 10
 )
 
+// Transport returns a transport that dials the host of each request's URL, with c's
+// TLS settings and limits on connections.
+func (c *Config) Transport() http.RoundTripper {
+	return withMaxAge(c.newTransport(), c.UpstreamMaxAge)
+}
+
+// UpstreamTransport is like Transport, but if the upstream is a Unix socket it dials
+// that, whatever host a URL names.
+func (c *Config) UpstreamTransport() http.RoundTripper {
+	network, address := Address(c.Upstream)
+	t := c.newTransport()
+	if network == "unix" {
+		t.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, network, address) }
+	}
+	return withMaxAge(t, c.UpstreamMaxAge)
+}
+
 // newTransport returns a transport that, with forbidResend, sends a request at
 // most once unless its method is safe. It uses no proxy from the environment.
-func newTransport(idle time.Duration, trust *tls.Config) *http.Transport {
+func (c *Config) newTransport() *http.Transport {
 	// Over HTTP/2, net/http resends requests that have no body.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Protocols:              &protocols,
 		DialContext:            dial,
-		TLSClientConfig:        trust,
+		TLSClientConfig:        c.TLS.Clone(),
 		TLSHandshakeTimeout:    connectTimeout,
 		ExpectContinueTimeout:  time.Second,
-		IdleConnTimeout:        cmp.Or(idle, DefaultUpstreamIdle),
+		IdleConnTimeout:        cmp.Or(c.UpstreamIdle, DefaultUpstreamIdle),
 		MaxIdleConnsPerHost:    idleConnections,
 		MaxResponseHeaderBytes: 512 << 10, // fits in a stored result beside the largest body
 		DisableCompression:     true,
@@ -71,7 +87,9 @@ func (c *upstreamConn) Close() error {
 }
 
 // CloseWrite lets ReverseProxy pass on the half-close of a tunnel.
-func (c *upstreamConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+func (c *upstreamConn) CloseWrite() error {
+	return c.Conn.(interface{ CloseWrite() error }).CloseWrite()
+}
 
 // forbidResend hides the signs by which the transport takes a request to be safe
 // to send again. It looks for the headers under their canonical names only.
