@@ -29,6 +29,13 @@ func echoBody(w http.ResponseWriter, r *http.Request) {
 	say(w, string(body))
 }
 
+// die closes the connection at once. After a panic, the server would wait for the body first.
+func die(w http.ResponseWriter, _ *http.Request) {
+	if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		_ = conn.Close()
+	}
+}
+
 // startOnWire starts a proxy whose upstream reads one header from each connection,
 // and leaves the rest to serve. net/http's server would send 100 Continue by itself.
 func startOnWire(t *testing.T, cfg Config, serve func(net.Conn, *http.Request)) *rig {
@@ -74,7 +81,8 @@ func TestHandshakeSendsAgainWhatWasNeverAskedFor(t *testing.T) {
 			var tries atomic.Int32
 			r := start(t, Config{Handshake: true}, func(w http.ResponseWriter, r *http.Request) {
 				if tries.Add(1) < handshakeTries {
-					hangUp(w, r)
+					die(w, r)
+					return
 				}
 				w.Header()["Content-Type"] = nil
 				echoBody(w, r)
@@ -96,7 +104,7 @@ func TestHandshakeSendsAgainWhatWasNeverAskedFor(t *testing.T) {
 }
 
 func TestHandshakeReleasesTheKeyAfterItsLastTry(t *testing.T) {
-	r := start(t, Config{Handshake: true}, hangUp)
+	r := start(t, Config{Handshake: true}, die)
 	r.order("k").wantProblem(t, http.StatusBadGateway, "upstream-unreachable", true)
 	r.wantRuns(handshakeTries)
 	r.wantState("k", onceward.StateAbsent)
@@ -123,7 +131,7 @@ func TestHandshakeIsOnlyForGuardedBodies(t *testing.T) {
 		if r.Header.Get("Expect") != "" {
 			t.Error("the request has an Expect header")
 		}
-		hangUp(w, r)
+		die(w, r)
 	})
 	r.post("empty").wantProblem(t, http.StatusBadGateway, "outcome-unknown", false)
 	r.do(http.MethodPost, "/orders", "no key").wantProblem(t, http.StatusBadGateway, "outcome-unknown", false)
@@ -144,7 +152,8 @@ func TestHandshakeWaitsLongerForAnUpstreamThatIsKnownToAsk(t *testing.T) {
 	r := start(t, Config{Handshake: true}, func(w http.ResponseWriter, r *http.Request) {
 		if requests.Add(1) == 2 {
 			time.Sleep(shortHold * 3 / 2)
-			hangUp(w, r)
+			die(w, r)
+			return
 		}
 		echoBody(w, r)
 	})
