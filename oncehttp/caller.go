@@ -103,11 +103,8 @@ func (x *exchange) identify(body []byte) (key string, digests []byte) {
 	}
 	request := fingerprint.Request(x.r, host, body)
 	digests = append(make([]byte, 0, requestDigestSize+credentialDigestSize+1), request[:]...)
-	if x.scope != nil {
-		if scope := x.scope(x.r); scope != "" {
-			x.scoped = true
-			return JoinKey(x.clientKey, scope), x.appendNamedHeaders(digests)
-		}
+	if x.caller != "" {
+		return x.clientKey + callerSeparator + x.caller, x.appendNamedHeaders(digests)
 	}
 	return x.clientKey, x.appendCredentials(digests, x.format)
 }
@@ -128,10 +125,10 @@ func (x *exchange) differs(stored, own []byte) *problem.Problem {
 	if bytes.Equal(caller, own[requestDigestSize:]) {
 		return nil
 	}
-	if x.scoped && (len(caller) == 0 || len(x.moreHeaders) == 0) {
+	if x.caller != "" && (len(caller) == 0 || len(x.moreHeaders) == 0) {
 		return nil // the headers were named, or no longer are, since it was stored
 	}
-	for format := 1; format <= latestFingerprint && !x.scoped; format++ {
+	for format := 1; format <= latestFingerprint && x.caller == ""; format++ {
 		if bytes.Equal(caller, x.appendCredentials(nil, format)) {
 			return nil
 		}

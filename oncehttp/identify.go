@@ -12,14 +12,9 @@ func (x *exchange) serveKeyed(gate admit.Gate) {
 	if gate != nil {
 		defer func() { gate.Ended(x.result) }()
 	}
-	values := x.r.Header[x.header]
-	if len(values) == 0 {
-		x.refuse(problem.KeyMissing(x.header))
-		return
-	}
-	var err error
-	if x.clientKey, err = parseKeys(values); err != nil {
-		x.refuse(problem.KeyInvalid(err.Error()))
+	// What the headers can refuse is refused before the body is read.
+	keyInBody := x.keySource.needsBody()
+	if !keyInBody && !x.findKeyAndCaller(gate) {
 		return
 	}
 	if !x.readBody() {
@@ -31,12 +26,33 @@ func (x *exchange) serveKeyed(gate admit.Gate) {
 		x.refuse(problem.Misconfigured)
 		return
 	}
+	if keyInBody && !x.findKeyAndCaller(gate) {
+		return
+	}
 	key, digests := x.identify(meaning)
 	if gate != nil {
 		x.serveThrough(gate, key, digests)
 	} else {
 		x.serve(key, digests)
 	}
+}
+
+// findKeyAndCaller returns false if the request has been dealt with: refused, or passed on for want of a key.
+func (x *exchange) findKeyAndCaller(gate admit.Gate) bool {
+	var refusal *problem.Problem
+	x.clientKey, refusal = x.readKey(x.r, x.body)
+	switch {
+	case refusal != nil:
+		x.refuse(*refusal)
+	case x.clientKey != "":
+		return x.findCaller(gate)
+	case gate != nil && !gate.Bypass():
+		x.result.Outcome = admit.Withheld
+	default:
+		x.result.Outcome = admit.Unguarded
+		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
+	}
+	return false
 }
 
 func (x *exchange) serveThrough(gate admit.Gate, key string, digests []byte) {

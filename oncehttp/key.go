@@ -41,15 +41,20 @@ func parseKey(value string) (key string, err error) {
 			return "", err
 		}
 	}
+	return key, checkKey(key)
+}
+
+func checkKey(key string) error {
 	switch {
 	case key == "":
-		return "", errKeyEmpty
+		return errKeyEmpty
 	case len(key) > maxKeyLength:
-		return "", errKeyLong
+		return errKeyLong
 	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):
-		return "", errKeyCharacter
+		return errKeyCharacter
+	default:
+		return nil
 	}
-	return key, nil
 }
 
 func unquote(s string) (string, error) {
@@ -79,8 +84,16 @@ func JoinKey(clientKey, scope string) string {
 	if scope == "" {
 		return clientKey
 	}
+	return clientKey + callerSeparator + callerOf(scope)
+}
+
+// callerOf returns the digest of a scope, or "" for none.
+func callerOf(scope string) string {
+	if scope == "" {
+		return ""
+	}
 	digest := sha256.Sum256([]byte(scope))
-	return clientKey + callerSeparator + hex.EncodeToString(digest[:16])
+	return hex.EncodeToString(digest[:16])
 }
 
 // SplitKey returns the client's part of a stored key, and the digest of the

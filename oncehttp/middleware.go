@@ -127,7 +127,7 @@ func (h *handler) route(r *http.Request) *route {
 			return h.hooks[i]
 		}
 	}
-	if len(r.Header[h.header]) == 0 && !h.requireKey {
+	if !h.requireKey && !h.mayHaveKey(r) {
 		return nil
 	}
 	return h.keyed
@@ -144,7 +144,7 @@ type exchange struct {
 	restored restoredBody
 	step     step
 	sizeID   uint64           // of its key, in the budget's sizes
-	scoped   bool             // whether the caller has a scope
+	caller   string           // the digest of its scope, if it has one
 	mismatch *problem.Problem // how the request differs from the one that has its key
 
 	clientKey string

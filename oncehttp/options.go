@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/txqueue"
 )
 
@@ -40,10 +41,11 @@ type config struct {
 	callerRules
 	name        string
 	header      string
+	keySource   *keySource // if set, header is not used
 	methods     []string
 	skip        []string
 	requireKey  bool
-	scope       func(*http.Request) string
+	scope       admit.Scope
 	release     func(status int, h http.Header) bool
 	keepCookies bool
 	inTx        bool
@@ -121,6 +123,9 @@ func (c *config) check() error {
 			return fmt.Errorf("the path to skip, %q, must start with /", prefix)
 		}
 	}
+	if c.keySource != nil {
+		return cmp.Or(c.keySource.check(), c.checkWebhooks())
+	}
 	return c.checkWebhooks()
 }
 
@@ -177,16 +182,6 @@ func Skip(prefixes ...string) Option {
 
 // RequireKey answers 400 to a request with a guarded method and no key.
 func RequireKey() Option { return option(func(c *config) { c.requireKey = true }) }
-
-// Scope gives each caller keys of its own. fn returns who the caller is, and
-// must use only what has been authenticated: whoever presents a scope and a key
-// gets that response. Only a digest of the scope is stored.
-//
-// Without a scope, or where fn returns "", a key is bound to the request's
-// credentials, and other credentials get 422.
-func Scope(fn func(*http.Request) string) Option {
-	return option(func(c *config) { c.scope = fn })
-}
 
 // ReleaseIf sets which answers say that nothing was done. They are not stored,
 // and their key can run again. The default is 401, 403, 408, 425, 429, and 503

@@ -39,3 +39,15 @@ func FuzzDecodeResponse(f *testing.F) {
 		}
 	})
 }
+
+func FuzzJSONKey(f *testing.F) {
+	for _, seed := range []string{`{"a":{"key":"k"}}`, `{"a":{"key":1e3}}`, `{"a":{"key":[]}}`, `{"a":{"key":"k"`, `{"a":{"key":"\u001f"}}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		key, err := jsonKey(body, "a.key")
+		if client, caller := SplitKey(key); err == nil && (client != jsonField(body, "a.key") || caller != "") {
+			t.Errorf("%q gave the key %q", body, key)
+		}
+	})
+}

@@ -15,7 +15,7 @@ import (
 	"github.com/onceward/onceward"
 )
 
-// A Source says where a webhook's delivery id is.
+// A Source says where a request's id is: a [Webhook]'s delivery id, or the key of [KeyFrom].
 type Source struct {
 	kind  sourceKind
 	name  string
@@ -71,6 +71,10 @@ func (s Source) leaves() (leaves []Source) {
 	return leaves
 }
 
+func (s Source) hasScope() bool {
+	return s.kind == inScope || slices.ContainsFunc(s.parts, Source.hasScope)
+}
+
 func (s Source) check(hasScope bool) error {
 	leaves := s.leaves()
 	if !slices.ContainsFunc(leaves, func(part Source) bool { return part.kind != inScope }) {
@@ -109,12 +113,15 @@ func (x *exchange) read(s Source) string {
 	case inJSON:
 		return jsonField(x.body, s.name)
 	case inForm:
-		return x.formField(s.name)
+		values, _ := formValues(x.r, x.body, s.name) // a broken form has no id
+		if len(values) == 0 {
+			return ""
+		}
+		return values[0]
 	case inQuery:
 		return x.r.URL.Query().Get(s.name)
 	case inScope:
-		_, digest := SplitKey(JoinKey("", x.scope(x.r)))
-		return digest
+		return x.caller
 	case inParts:
 		return x.readParts(s.leaves())
 	default:
@@ -138,23 +145,34 @@ func (x *exchange) readParts(parts []Source) string {
 	return strings.Join(values, "|")
 }
 
-// formField parses a copy of the request, so that the handler finds its own unread.
+// formValues parses a copy of the request, so that the handler finds its own unread.
 // Where outer middleware has parsed the form already, that is used.
-func (x *exchange) formField(name string) string {
-	if x.r.PostForm.Has(name) {
-		return x.r.PostForm.Get(name)
+func formValues(from *http.Request, body []byte, name string) ([]string, error) {
+	if from.PostForm.Has(name) {
+		return from.PostForm[name], nil
 	}
-	r := http.Request{Method: http.MethodPost, Header: x.r.Header, Body: io.NopCloser(bytes.NewReader(x.body))}
-	_ = r.ParseMultipartForm(int64(len(x.body))) // a broken form has no id, and files stay in memory
-	return r.PostForm.Get(name)
+	r := http.Request{Method: http.MethodPost, Header: from.Header, Body: io.NopCloser(bytes.NewReader(body))}
+	formErr := r.ParseForm()
+	err := r.ParseMultipartForm(int64(len(body))) // files stay in memory
+	if errors.Is(err, http.ErrNotMultipart) {
+		err = formErr
+	}
+	return r.PostForm[name], err
 }
 
-// jsonField returns a string's value or a number's exact text, and otherwise "".
-func jsonField(body []byte, path string) string {
+func jsonField(body []byte, path string) string { return jsonText(jsonValue(body, path)) }
+
+// jsonValue returns nil if the body has nothing at the path.
+func jsonValue(body []byte, path string) json.RawMessage {
 	value := json.RawMessage(body)
 	for name := range strings.SplitSeq(path, ".") {
 		value = jsonChild(value, name)
 	}
+	return value
+}
+
+// jsonText returns a string's value or a number's exact text, and otherwise "".
+func jsonText(value json.RawMessage) string {
 	var text string
 	if json.Unmarshal(value, &text) == nil {
 		return text

@@ -63,7 +63,7 @@ func (c *config) checkWebhooks() error {
 		case seen[name]:
 			return fmt.Errorf("the webhook prefix %q is given twice", h.prefix)
 		}
-		if err := h.source.check(c.scope != nil); err != nil {
+		if err := h.source.check(c.scope.Of != nil); err != nil {
 			return fmt.Errorf("webhook %s: %w", h.prefix, err)
 		}
 		seen[name] = true
@@ -72,6 +72,9 @@ func (c *config) checkWebhooks() error {
 }
 
 func (x *exchange) serveWebhook() {
+	if x.route.source.hasScope() && !x.findCaller(nil) {
+		return
+	}
 	if !x.readBody() {
 		return
 	}

@@ -14,7 +14,7 @@ const (
 	Panicked                     // the handler panicked
 	Refused                      // the answer is a problem of our own
 	Nested                       // an outer layer of the middleware guards the request
-	Unguarded                    // a webhook's request had no id, and was passed on
+	Unguarded                    // its body was read and had no key or id, and it was passed on
 	Deferred                     // a Gate has stored the request for later
 	Withheld                     // a Gate has stopped a request that has no client; it is not logged
 )

@@ -29,6 +29,8 @@ type Problem struct {
 	Detail         string `json:"detail"`
 	Retryable      bool   `json:"retryable"`
 	OriginalStatus int    `json:"original_status,omitempty"`
+	// Challenge, if set, is sent as WWW-Authenticate.
+	Challenge string `json:"-"`
 }
 
 // New returns the problem of type urn:onceward:name.
@@ -76,6 +78,9 @@ func (p Problem) Write(w http.ResponseWriter) {
 	if p.Status == http.StatusConflict || p.Status == http.StatusServiceUnavailable {
 		h.Set("Retry-After", "1")
 	}
+	if p.Challenge != "" {
+		h.Set("WWW-Authenticate", p.Challenge)
+	}
 	w.WriteHeader(p.Status)
 	_, _ = w.Write(body) // a client that has gone cannot be told
 }
@@ -107,9 +112,12 @@ var (
 )
 
 // KeyMissing is for a request with no key, where one is required.
-func KeyMissing(header string) Problem {
+func KeyMissing(header string) Problem { return KeyMissingFrom("the " + header + " header") }
+
+// KeyMissingFrom is KeyMissing for a key, or a part of one, at any place, such as "the id form field".
+func KeyMissingFrom(place string) Problem {
 	return New("key-missing", http.StatusBadRequest, false, "Idempotency key missing",
-		fmt.Sprintf("Send the %s header, with a value that is unique to this request, such as a UUID.", header))
+		fmt.Sprintf("Send %s, with a value that is unique to this request, such as a UUID.", place))
 }
 
 // KeyInvalid is for a malformed key. why completes "The idempotency key …".

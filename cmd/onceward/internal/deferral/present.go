@@ -54,6 +54,9 @@ func (*standIn) Flush()                      {}
 func (*standIn) Bypass() bool           { return false }
 func (s *standIn) Ended(r admit.Result) { s.answer.Result = r }
 
+// AcceptedKey implements [admit.Keeper].
+func (s *standIn) AcceptedKey() string { return s.request.Key }
+
 func (s *standIn) Unsent(http.ResponseWriter) bool {
 	s.upstream.doubt()
 	return false

@@ -16,6 +16,7 @@ func (c *Config) rewrite(r *httputil.ProxyRequest) {
 	}
 	r.Out.URL = c.target(r.In, cmp.Or(r.Out.Host, c.Upstream.Host))
 	c.setForwarded(r)
+	setCaller(r)
 	forbidResend(r.Out)
 
 	guarded := isGuarded(r.In.Context())

@@ -17,6 +17,8 @@ var all = []problem.Problem{
 	problem.BodyTooLarge(1024),
 	problem.BodyUnreadable,
 	problem.CallerChanged,
+	problem.CallerUnknown("the token has expired"),
+	problem.CallerUnverified,
 	problem.InProgress,
 	problem.JournalFull,
 	problem.KeyInvalid("is empty"),
