@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/caller"
 	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 )
@@ -20,7 +21,7 @@ const keysStoreTimeout = time.Minute
 type keysOptions struct {
 	store  string
 	json   bool
-	scope  string
+	scope  []string
 	filter keys.Filter
 }
 
@@ -47,7 +48,8 @@ touched.`,
 		flags := sub.Flags()
 		flags.StringVar(&o.filter.Name, "name", "", "only keys stored under this `NAME`")
 		flags.StringVar(&o.filter.Caller, "caller", "", "only keys of the caller with this `ID`, as listed, or \"none\"")
-		flags.StringVar(&o.scope, "scope", "", "only keys of the caller whose scope header or cookie has this `VALUE`")
+		flags.StringArrayVar(&o.scope, "scope", nil, "only keys of the caller whose scope header or cookie has this `VALUE`; or PART=VALUE, such as jwt:sub=ann, for each part of the scope")
+		flags.Lookup("scope").DefValue = ""
 		sub.MarkFlagsMutuallyExclusive("caller", "scope")
 		flags.VisitAll(func(f *pflag.Flag) {
 			if !slices.Contains([]string{"store", "json", "dry-run"}, f.Name) {
@@ -84,12 +86,14 @@ func (o *keysOptions) addStateFlag(cmd *cobra.Command) {
 
 func (o *keysOptions) check(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not widen a selection.
-	for _, name := range []string{"name", "caller", "scope", "prefix", "state", "version"} {
+	for _, name := range []string{"name", "caller", "prefix", "state", "version"} {
 		if f := cmd.Flag(name); f != nil && f.Changed && f.Value.String() == "" {
 			return usageError("--%s is empty", name)
 		}
 	}
 	switch {
+	case slices.Contains(o.scope, ""):
+		return usageError("--scope is empty")
 	case slices.Contains(args, ""):
 		return usageError("a key is empty")
 	case o.filter.State != "" && !slices.Contains(keyStates, string(o.filter.State)):
@@ -110,8 +114,12 @@ func (o *keysOptions) run(cmd *cobra.Command, args []string, fn func(*onceward.G
 	if err := o.check(cmd, args); err != nil {
 		return err
 	}
-	if o.scope != "" {
-		o.filter.Caller = keys.CallerOf(o.scope)
+	if o.scope != nil {
+		scope, err := caller.Named(o.scope)
+		if err != nil {
+			return usageError("--scope: %w", err)
+		}
+		o.filter.Caller = keys.CallerOf(scope)
 	}
 	secrets, err := encryptionKeys(cmd)
 	if err != nil {

@@ -54,7 +54,7 @@ record of a flow that has not ended.`,
 		Example: `  onceward keys forget order-42
   onceward keys forget --all --state done --prefix test- --dry-run`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.all && o.filter == (keys.Filter{}) && o.scope == "" {
+			if o.all && o.filter == (keys.Filter{}) && o.scope == nil {
 				return usageError("--all needs a filter, such as --state done")
 			}
 			return o.change(cmd, args, keys.Forget{}, "forgotten")
