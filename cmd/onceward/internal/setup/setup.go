@@ -34,6 +34,8 @@ type Route struct {
 	origins origins
 
 	upstreamSettings
+	upstreamTLSSettings
+	doubtSettings
 	keySettings
 	callerSettings
 	webhookSettings
@@ -54,6 +56,8 @@ func (p *Proxy) Register(set *pflag.FlagSet) {
 
 func (r *Route) register(f flags) {
 	r.registerUpstream(f)
+	r.registerUpstreamTLS(f)
+	r.registerDoubt(f)
 	r.registerKeys(f)
 	r.registerCallers(f)
 	r.registerWebhooks(f)
@@ -73,6 +77,8 @@ func (p *Process) assemble(gen *generation) error {
 func (r *Route) assemble(a *assembly) error {
 	for _, group := range []func(*assembly) error{
 		r.assembleUpstream,
+		r.assembleUpstreamTLS,
+		r.assembleDoubt,
 		r.assembleKeys,
 		r.assembleCallers,
 		r.assembleWebhooks,

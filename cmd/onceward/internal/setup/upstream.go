@@ -11,14 +11,15 @@ import (
 type upstreamSettings struct {
 	upstream                     string
 	preserveHost, trustForwarded bool
-	upstreamIdle                 time.Duration
+	upstreamIdle, upstreamMaxAge time.Duration
 }
 
 func (r *Route) registerUpstream(f flags) {
-	f.StringVar(&r.upstream, "upstream", "", "`URL` of the API to guard (required)")
+	f.StringVar(&r.upstream, "upstream", "", "`URL` of the API to guard, or unix:PATH (required)")
 	f.BoolVar(&r.preserveHost, "preserve-host", false, "send the client's Host header to the upstream")
 	f.BoolVar(&r.trustForwarded, "trust-forwarded", false, "keep inbound X-Forwarded headers; only behind a proxy that sets them")
 	f.duration(&r.upstreamIdle, "upstream-idle", proxy.DefaultUpstreamIdle, "how long to keep an unused upstream connection; less than the upstream does")
+	f.duration(&r.upstreamMaxAge, "upstream-max-age", proxy.DefaultUpstreamMaxAge, "age past which an upstream connection gets no more requests; 0 is no limit")
 }
 
 func (r *Route) assembleUpstream(a *assembly) error {
@@ -31,7 +32,7 @@ func (r *Route) assembleUpstream(a *assembly) error {
 	case r.upstreamIdle == 0:
 		return mistake("upstream-idle", "--upstream-idle must be above zero")
 	}
-	a.proxy.Upstream, a.proxy.UpstreamIdle = upstream, r.upstreamIdle
+	a.proxy.Upstream, a.proxy.UpstreamIdle, a.proxy.UpstreamMaxAge = upstream, r.upstreamIdle, r.upstreamMaxAge
 	a.proxy.PreserveHost, a.proxy.TrustForwarded = r.preserveHost, r.trustForwarded
 	return nil
 }
