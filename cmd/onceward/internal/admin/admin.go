@@ -41,7 +41,7 @@ type Config struct {
 	Meter *Meter
 	// Queue is nil if the proxy defers nothing.
 	Queue Queue
-	// Stopping is closed once the proxy takes no more requests.
+	// Stopping is closed once the proxy has been told to stop.
 	Stopping <-chan struct{}
 }
 

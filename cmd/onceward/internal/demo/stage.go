@@ -99,7 +99,8 @@ func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (f front, err
 		return f, err
 	}
 	s.undo = append(s.undo, func() error { return deferrer.Shutdown(context.Background()) })
-	f.url, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, deferrer, patience) })
+	plan := func() proxy.Stop { return proxy.Stop{Drain: patience} }
+	f.url, err = s.start(func(ctx context.Context, ln net.Listener) error { return proxy.Serve(ctx, ln, g, deferrer, plan) })
 	if err != nil {
 		return f, err
 	}

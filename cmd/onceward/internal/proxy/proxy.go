@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/logging"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/internal/unanswered"
@@ -55,7 +56,6 @@ func New(g *onceward.Guard, cfg Config) (*Proxy, error) {
 		BufferPool:     &bufferPool{},
 		ModifyResponse: f.answered,
 		ErrorHandler:   f.failed,
-		ErrorLog:       slog.NewLogLogger(f.log.Handler(), slog.LevelWarn),
 	}
 	return &Proxy{cors: cors, guard: guard, forward: f}, nil
 }
@@ -88,6 +88,9 @@ type trip struct {
 	tls     atomic.Pointer[tls.Conn] // its connection, to an https upstream
 	cancel  context.CancelFunc
 	hasBody bool
+
+	own      httputil.ReverseProxy // a copy of the forwarder's, whose ErrorLog knows the request
+	errorLog logging.ErrorLog
 }
 
 func (t *trip) gotConn(info httptrace.GotConnInfo) {
@@ -135,7 +138,9 @@ func (t *trip) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	ctx = httptrace.WithClientTrace(context.WithValue(ctx, tripKey{}, t), trace)
-	t.proxy.ServeHTTP(w, r.WithContext(ctx))
+	t.own = t.proxy
+	t.own.ErrorLog = t.errorLog.Bind(ctx, t.log)
+	t.own.ServeHTTP(w, r.WithContext(ctx))
 }
 
 // answered sees the upstream's header before the client does.

@@ -71,7 +71,8 @@ func (r *rig) start(cfg Config) *rig {
 
 	ctx, cancel := context.WithCancel(r.t.Context())
 	served := make(chan error, 1)
-	go func() { served <- Serve(ctx, ln, r.guard, handler, cmp.Or(r.drain, time.Hour)) }()
+	plan := func() Stop { return Stop{Drain: cmp.Or(r.drain, time.Hour)} }
+	go func() { served <- Serve(ctx, ln, r.guard, handler, plan) }()
 	r.stop = sync.OnceValue(func() error {
 		cancel()
 		return receive(r.t, served)

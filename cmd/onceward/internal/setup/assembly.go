@@ -42,5 +42,6 @@ func (gen *generation) assembleRoute(r *Route) (*assembly, error) {
 	for _, wrap := range a.around {
 		a.handler = wrap(a.handler)
 	}
+	a.handler = loggedRoute{"/", a.handler}
 	return a, nil
 }

@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 
@@ -19,6 +20,7 @@ type generation struct {
 
 	adminAddress *net.TCPAddr // nil without --admin
 	access       admin.Access
+	tls          *tls.Config // nil without --tls-cert
 
 	shared, inherited map[any]*resource // its own, and while it is assembled, those of the one before
 

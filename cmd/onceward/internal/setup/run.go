@@ -80,7 +80,8 @@ func (s *server) try(p *Proxy) (*generation, error) {
 
 // serve takes a console that is nil without --admin.
 func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln net.Listener, console *console, stdout io.Writer) error {
-	addresses := fmt.Sprintf("listening on http://%s\n", ln.Addr())
+	ln, scheme := s.secure(ln, p)
+	addresses := fmt.Sprintf("listening on %s://%s\n", scheme, ln.Addr())
 	var observers []onceward.Option
 	if console != nil {
 		observers = append(observers, onceward.Observe(console.Meter.Observe))
@@ -111,7 +112,7 @@ func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln n
 		addresses += fmt.Sprintf("console on http://%s\n", console.listener.Addr())
 	}
 	fmt.Fprint(stdout, addresses)
-	return proxy.Serve(ctx, ln, g, handler, gen.drainLimit())
+	return proxy.Serve(ctx, ln, g, handler, s.planStop)
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

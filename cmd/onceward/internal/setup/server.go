@@ -6,17 +6,19 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 )
 
 type serverSettings struct {
 	listen, store string
-	drain         time.Duration
+	delay, drain  time.Duration
 }
 
 func (p *Process) registerServer(f flags) {
 	f.StringVar(&p.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to listen on; port 0 picks a free one")
 	f.StringVar(&p.store, "store", storeurl.Default, "`URL` of the store: sqlite:PATH, redis://, postgres://, mysql:// or memory:")
+	f.duration(&p.delay, "shutdown-delay", 0, "how long to go on serving after SIGTERM, while not ready, before the drain")
 	f.duration(&p.drain, "drain-timeout", 0, "how long a stop waits for running requests (default: as long as one can take)")
 }
 
@@ -31,6 +33,11 @@ func isAddress(address string) bool {
 	_, port, splitErr := net.SplitHostPort(address)
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	return splitErr == nil && portErr == nil
+}
+
+func (s *server) planStop() proxy.Stop {
+	gen := s.current.Load()
+	return proxy.Stop{Delay: gen.settings.delay, Drain: gen.drainLimit()}
 }
 
 // drainLimit defaults to the time in which a request can wait, claim, run and be stored.

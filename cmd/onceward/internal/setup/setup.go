@@ -22,6 +22,7 @@ type Proxy struct {
 // Process has the settings of which a proxy has one.
 type Process struct {
 	serverSettings
+	tlsSettings
 	guardSettings
 	queueSettings
 	adminSettings
@@ -47,6 +48,7 @@ func (p *Proxy) Register(set *pflag.FlagSet) {
 	f := flags{set}
 	f.SortFlags = false
 	p.registerServer(f)
+	p.registerTLS(f)
 	p.Top.register(f)
 	p.registerGuard(f)
 	p.registerQueue(f)
@@ -68,6 +70,7 @@ func (r *Route) register(f flags) {
 func (p *Process) assemble(gen *generation) error {
 	return cmp.Or(
 		p.checkServer(),
+		p.assembleTLS(gen),
 		p.checkQueue(),
 		p.assembleAdmin(gen),
 	)
