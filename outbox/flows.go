@@ -35,11 +35,17 @@ func (q flowQueue) PostAndStart(ctx context.Context, id string, event []byte) (s
 }
 
 func (q flowQueue) Posted(ctx context.Context, id string) ([]byte, error) {
-	call := onceward.CallFrom(ctx)
-	if call == nil || call.Tx() == nil {
-		e, _, err := q.Find(ctx, id)
-		return e.Data, errors.Join(err, e.Err)
+	if call := onceward.CallFrom(ctx); call != nil && call.Tx() != nil {
+		// On MySQL, an event that is newer than the transaction's snapshot takes the id, and is seen only from outside.
+		if data, err := q.postedIn(ctx, call, id); data != nil || err != nil {
+			return data, err
+		}
 	}
+	e, _, err := q.Find(ctx, id)
+	return e.Data, errors.Join(err, e.Err)
+}
+
+func (q flowQueue) postedIn(ctx context.Context, call *onceward.Call, id string) ([]byte, error) {
 	tx, err := q.join(call)
 	if err != nil {
 		return nil, err
