@@ -77,6 +77,12 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 		return result, err
 	}, a.callOptions(c)...)
 	returned = true
+	if claim == nil && errors.Is(err, errStillParked) {
+		if err := a.write(ctx, a.header.unparked()); err != nil {
+			return zero, a.later(err)
+		}
+		return guarded(ctx, a, c, fn)
+	}
 	if err := a.settle(c, claim, err); err != nil {
 		return zero, err
 	}
@@ -87,6 +93,9 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 const headerLife = 100 * time.Millisecond
 
 var errUnguarded = errors.New("the store is down, and a flow's steps never run unguarded")
+
+// errStillParked ends a step's transaction before its work, since on SQLite the header could not be written beside it.
+var errStillParked = errors.New("the flow is still marked as parked")
 
 // mayAct is asked between a step's claim and its effect. The claim came before this look at
 // the lease, so a replica that takes the flow over will find it.
@@ -111,6 +120,8 @@ func (a *attempt) mayAct(ctx context.Context, c call) error {
 		return onceward.ErrLeaseLost
 	case a.header.phase != phaseSteps && !c.isUndo && !rerun:
 		return errAborting
+	case a.header.cause != notParked && c.inTx:
+		return errStillParked
 	case a.header.cause != notParked: // or an operator could discard it in mid-step
 		return a.write(ctx, a.header.unparked())
 	default:
