@@ -53,6 +53,10 @@ func readSQLiteOutboxes(t *testing.T, dir string) {
 func (d database) writeOutboxes(t *testing.T, dir string) {
 	dsn, raw := d.connect(t)
 	outboxes{t, d.open(t, dsn), raw, d.bytes}.write(dir)
+	save(t, dir, sqlFile, d.dumpOutboxes(t, raw))
+}
+
+func (d database) dumpOutboxes(t *testing.T, raw *sql.DB) string {
 	dump, err := sqlstore.OutboxSchema(d.dialect)
 	check(t, err)
 	insert, last := "INSERT INTO "+outboxTable, ""
@@ -67,7 +71,7 @@ func (d database) writeOutboxes(t *testing.T, dir string) {
 		dump += insert + " VALUES (" + d.literals(t, rows) + ");\n"
 	}
 	check(t, rows.Err())
-	save(t, dir, sqlFile, dump+last)
+	return dump + last
 }
 
 // literals returns a row whose columns are all integers or bytes.

@@ -111,6 +111,10 @@ func (d database) connect(t *testing.T) (dsn string, raw *sql.DB) {
 func (d database) write(t *testing.T, dir string) {
 	dsn, raw := d.connect(t)
 	writeRecords(t, d.open(t, dsn), dir)
+	save(t, dir, sqlFile, d.dumpRecords(t, raw))
+}
+
+func (d database) dumpRecords(t *testing.T, raw *sql.DB) string {
 	dump, err := sqlstore.Schema(d.dialect)
 	check(t, err)
 	rows, err := raw.QueryContext(t.Context(), "SELECT * FROM onceward_records ORDER BY 1, 2")
@@ -129,7 +133,7 @@ func (d database) write(t *testing.T, dir string) {
 			name, key, version, unfinished, ttl, written, expires.V, data)
 	}
 	check(t, rows.Err())
-	save(t, dir, sqlFile, dump)
+	return dump
 }
 
 func (d database) read(t *testing.T, dir string) {

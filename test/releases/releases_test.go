@@ -5,9 +5,12 @@ package releases
 
 import (
 	"os"
+	"strings"
 	"testing"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/testserver"
+	"github.com/onceward/onceward/test/connect"
 	"github.com/onceward/onceward/test/harness"
 )
 
@@ -19,11 +22,21 @@ var released = []string{
 var stores = []struct {
 	name  string
 	start func(testing.TB) (url string)
+	open  func(tb testing.TB, url string) onceward.Store
 }{
-	{"sqlite", harness.SQLite},
-	{"redis", func(tb testing.TB) string { return testserver.Redis(tb).URL }},
-	{"postgres", func(tb testing.TB) string { return testserver.Postgres(tb, "fsync=off").URL }},
-	{"mariadb", func(tb testing.TB) string { return testserver.MariaDB(tb, "--innodb-flush-log-at-trx-commit=0").URL }},
+	{"sqlite", harness.SQLite, openSQLite},
+	{"redis", func(tb testing.TB) string { return testserver.Redis(tb).URL }, connect.Redis},
+	{"postgres", func(tb testing.TB) string { return testserver.Postgres(tb, "fsync=off").URL }, connect.PostgreSQL},
+	{"mariadb", func(tb testing.TB) string { return testserver.MariaDB(tb, "--innodb-flush-log-at-trx-commit=0").URL }, openMariaDB},
+}
+
+func openSQLite(tb testing.TB, url string) onceward.Store {
+	return connect.SQLite(tb, strings.TrimPrefix(url, "sqlite:"))
+}
+
+func openMariaDB(tb testing.TB, url string) onceward.Store {
+	address, database, _ := strings.Cut(strings.TrimPrefix(url, "mysql://root@"), "/")
+	return connect.MySQL(tb, "root@tcp("+address+")/"+database)
 }
 
 func TestMain(m *testing.M) { os.Exit(harness.SlowMain(m)) }
@@ -39,6 +52,7 @@ func TestAReleaseSharesAStoreWithToday(t *testing.T) {
 					url := store.start(t)
 					t.Run("keys", func(t *testing.T) { testKeys(t, release, url) })
 					t.Run("journal", func(t *testing.T) { testJournal(t, release, url) })
+					t.Run("handover", func(t *testing.T) { testHandover(t, release, url, store.open) })
 				})
 			}
 		})
