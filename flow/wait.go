@@ -10,6 +10,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // A caller polls the store, as the flow may be running on another replica. An attempt on this one tells it sooner.
@@ -92,6 +93,7 @@ func (e *engine) runToEnd(ctx context.Context, key string, ev event) (header, er
 		if err != nil || h.ended() {
 			return h, err
 		}
+		posted := time.Now()
 		started, err := e.queue.PostAndStart(ctx, key, ev.encode())
 		if err != nil {
 			return h, e.unavailable(key, err)
@@ -99,7 +101,19 @@ func (e *engine) runToEnd(ctx context.Context, key string, ev event) (header, er
 		if h, err = e.await(ctx, key, ev, w, started); err != nil || h.ended() {
 			return h, err
 		}
+		// Either an earlier flow's event had the key, or this one was stored, and has run elsewhere and expired.
+		if stall := time.Since(posted); stall >= e.soonestExpiry() {
+			return h, e.unavailable(key, fmt.Errorf("its post took %v, in which the flow may have ended and expired", stall.Round(time.Millisecond)))
+		}
 	}
+}
+
+// soonestExpiry is the least time from a post until another replica can have ended the flow, and its TTL has passed.
+func (e *engine) soonestExpiry() time.Duration {
+	if e.paused && e.ttl > 0 {
+		return e.ttl
+	}
+	return inside.SettingsOf(e.guard).Lease // it is posted as claimed
 }
 
 // await returns a header that has not ended, and no error, if the key turns out to have no flow.
