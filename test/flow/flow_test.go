@@ -51,5 +51,8 @@ func playRules(t *testing.T, d connect.Database) {
 		rules = append(rules, startSeesAFlowThatIsNewerThanItsSnapshot, aCutOffReplicaStartsNoStep, aPausedTransactionIsUndoneToo,
 			failOpenRunsNoStepUnguarded, anUnrecordedOutcomeHoldsTheFlowBack, runDoesNotRepeatAFlowThatExpiredUnseen)
 	}
+	if d.Driver == "pgx" {
+		rules = append(rules, runDoesNotPostAgainAfterAStall)
+	}
 	play(t, d, rules...)
 }

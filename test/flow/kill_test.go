@@ -25,10 +25,10 @@ func endFlows(s scene, flows int) {
 	}
 	s.eventually("enough orders are stored", func() bool { return f.provider.stored() >= flows })
 	f.settle(func(flow.Entry) bool { return false })
+	s.drain(f.flows[brief]) // its records get their TTL after its end
 	f.checkOrders(nil)
 
 	// A process that wakes can write a record which has expired meanwhile, and nothing gives that a TTL.
-	s.drain(f.flows[brief])
 	excused := f.lastAttempts(paused)
 	for _, e := range s.records(f.observer, brief) {
 		if _, ok := excused[flowOf(e.Key)]; e.ExpiresIn == 0 && !ok {

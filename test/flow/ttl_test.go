@@ -2,6 +2,7 @@ package flow_test
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -61,4 +62,22 @@ func runDoesNotRepeatAFlowThatExpiredUnseen(s scene) {
 	s.drain(second)
 	s.want(&ran, "tea")
 	s.wantError(err, onceward.ErrResultNotKept)
+}
+
+// A process that is frozen just after its post can wake to find no trace of the flow, which has
+// run elsewhere and expired. A trigger gives it the same view: a slow post that leaves nothing.
+func runDoesNotPostAgainAfterAStall(s scene) {
+	var ran trail
+	r := s.replica(onceward.Lease(shortLease))
+	f := s.open(r, ran.echo, flow.TTL(time.Millisecond))
+	s.sql(r, strings.ReplaceAll(`CREATE SEQUENCE $t_posts;
+		CREATE FUNCTION $t_stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+			IF nextval(''$t_posts'') > 1 THEN RETURN NEW; END IF;
+			PERFORM pg_sleep(1.1);
+			RETURN NULL;
+		END';
+		CREATE TRIGGER stall BEFORE INSERT ON $t_outbox FOR EACH ROW EXECUTE FUNCTION $t_stall()`, "$t", s.database.Table))
+	_, err := f.Run(s.Context(), "order", "tea")
+	s.want(&ran)
+	s.wantError(err, onceward.ErrUnavailable)
 }
