@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
@@ -35,11 +36,29 @@ const (
 	copiesToReplay   = 3 // the driver's, the record, and the decrypted result
 )
 
-func newBudget(c *config) *budget {
-	eighth := max(c.maxMemory/8, 1) // the last one is for the copies that spools make as they grow
-	disk := min(c.maxMemory, math.MaxInt64/diskPerMemory) * diskPerMemory
+func init() {
+	admit.SharedMemory = func(bytes int64) any {
+		shared := newBudget(bytes)
+		return option(func(c *config) { c.sharedBudget = shared })
+	}
+}
+
+// ownBudget returns the middleware's, whose pools it may share with others.
+func (c *config) ownBudget() *budget {
+	shared := c.sharedBudget
+	if shared == nil {
+		shared = newBudget(c.maxMemory)
+	}
+	own := *shared
+	own.spools = shared.spools.WithLargest(max(c.maxBody, c.maxResponse))
+	return &own
+}
+
+func newBudget(memory int64) *budget {
+	eighth := max(memory/8, 1) // the last one is for the copies that spools make as they grow
+	disk := min(memory, math.MaxInt64/diskPerMemory) * diskPerMemory
 	return &budget{
-		spools:   spool.NewSpace(2*eighth, disk, max(c.maxBody, c.maxResponse)),
+		spools:   spool.NewSpace(2*eighth, disk, 0),
 		arriving: spool.NewPool(2 * eighth),
 		storing:  spool.NewPool(2 * eighth),
 		light:    spool.NewPool(eighth),

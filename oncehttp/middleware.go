@@ -52,7 +52,7 @@ func Middleware(g *onceward.Guard, opts ...Option) (func(http.Handler) http.Hand
 	for i, skipped := range c.skip {
 		c.skip[i] = prefix.Clean(skipped)
 	}
-	shared := newBudget(&c)
+	shared := c.ownBudget()
 	return func(next http.Handler) http.Handler {
 		return &handler{config: &c, guard: g, budget: shared, next: next, keyed: keyed, hooks: hooks}
 	}, nil

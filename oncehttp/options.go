@@ -60,6 +60,8 @@ type config struct {
 
 	records       bool // whether requests have a memo
 	recordHeaders []string
+
+	sharedBudget *budget // stands in for maxMemory, unless nil
 }
 
 const (

@@ -107,6 +107,8 @@ var (
 		"The server cannot guard this request, and it did not run. Tell the operator, whose log has the cause.")
 	JournalFull = New("journal-full", http.StatusServiceUnavailable, true, "Too many requests waiting",
 		"There is no room to keep this request until the service can take it, and it did not run. Retry with the same key.")
+	NoRoute = New("no-route", http.StatusNotFound, false, "No route",
+		"This server has no route for that host and path, and sent the request nowhere. Check the URL.")
 	TargetInvalid = New("target-invalid", http.StatusBadRequest, false, "Request target invalid",
 		"This server forwards requests for paths, and opens no tunnels. Ask for a path that starts with /.")
 )

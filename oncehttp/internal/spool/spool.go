@@ -21,13 +21,19 @@ type Space struct {
 	largest      int64 // the most memory that one spool takes while the disk works
 	// writing is held for each write to a file. Hundreds of fast uploads then wait in
 	// line, where otherwise they would keep the processors from small requests.
-	writing sync.Mutex
+	writing *sync.Mutex
 }
 
 // NewSpace takes the bytes that all spools together may have in memory and on disk,
 // and those that one may have in memory.
 func NewSpace(memory, disk, largest int64) *Space {
-	return &Space{Memory: NewPool(memory), Disk: NewPool(disk), largest: largest}
+	return &Space{Memory: NewPool(memory), Disk: NewPool(disk), largest: largest, writing: new(sync.Mutex)}
+}
+
+// WithLargest returns the same space, for spools that may each have so many bytes in memory.
+func (s Space) WithLargest(largest int64) *Space {
+	s.largest = largest
+	return &s
 }
 
 // A Spool is a run of bytes that only grows, until it is reset. It is safe for

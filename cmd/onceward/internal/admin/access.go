@@ -80,12 +80,16 @@ func isCrossSite(r *http.Request) bool {
 	return new(http.CrossOriginProtection).Check(&unsafe) != nil
 }
 
-func (a Access) authorize(next http.Handler) http.Handler {
-	want := sha256.Sum256([]byte(a.Token))
+func (c Config) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		current := c.Token
+		if c.CurrentToken != nil {
+			current = c.CurrentToken()
+		}
+		want := sha256.Sum256([]byte(current))
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		got := sha256.Sum256([]byte(token))
-		if a.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1) {
+		if c.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "Send the token as Authorization: Bearer TOKEN.", http.StatusUnauthorized)
 			return

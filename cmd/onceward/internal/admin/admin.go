@@ -36,7 +36,9 @@ type Queue interface {
 // Config says what is shown, and to whom.
 type Config struct {
 	Access
-	Guard *onceward.Guard
+	// CurrentToken, unless nil, returns the token that has since taken the place of Token.
+	CurrentToken func() string
+	Guard        *onceward.Guard
 	// Meter is one of the Guard's observers.
 	Meter *Meter
 	// Queue is nil if the proxy defers nothing.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/cmd/onceward/internal/setup"
+	"github.com/onceward/onceward/cmd/onceward/internal/spelling"
 )
 
 // notOurs matches the variables that others read or set under our prefix: those of
@@ -29,7 +29,7 @@ func unknownVariables(root *cobra.Command) (warnings []string) {
 			continue
 		}
 		warnings = append(warnings, fmt.Sprintf("%s is not a variable that onceward reads; the nearest is %s",
-			keys.Printable(name), nearest(strings.ToUpper(name), known)))
+			keys.Printable(name), spelling.Nearest(strings.ToUpper(name), known)))
 	}
 	return warnings
 }
@@ -45,34 +45,4 @@ func variablesOf(cmd *cobra.Command) (names []string) {
 		names = append(names, variablesOf(sub)...)
 	}
 	return names
-}
-
-// nearest counts words that are missing at the end of name as one slip.
-func nearest(name string, known []string) string {
-	distance := func(to string) int {
-		if strings.HasPrefix(to, name+"_") {
-			return 1
-		}
-		return editDistance(name, to)
-	}
-	return slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-}
-
-// editDistance is how many bytes must be added, dropped or replaced to make b of a.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1) // row[j] is the distance from a[:i] to b[:j]
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

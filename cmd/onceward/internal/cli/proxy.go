@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -11,9 +12,10 @@ import (
 )
 
 func newProxyCommand() *cobra.Command {
-	var proxy setup.Proxy
+	var source setup.Source
+	var check bool
 	cmd := &cobra.Command{
-		Use:   "proxy --upstream URL",
+		Use:   "proxy (--upstream URL | --config FILE)",
 		Short: "Guard an HTTP API against retried requests",
 		Long: `Forward requests to an HTTP API. A POST or PATCH with an Idempotency-Key header is
 forwarded once, and its retries get the stored response. All else passes through.
@@ -21,7 +23,9 @@ forwarded once, and its retries get the stored response. All else passes through
 On SIGTERM or Ctrl-C, running requests finish and are stored. A second signal
 stops the proxy at once.
 
-Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
+Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on. It is also a
+key of the --config file, where routes can have settings of their own. SIGHUP
+reloads routes, secrets and certificates.`,
 		Example: `  onceward proxy --upstream http://127.0.0.1:3000
 
   # Insist on keys, and give each API key its own
@@ -32,21 +36,38 @@ Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on.`,
 
   # Pass on each webhook delivery until it gets a 2xx, and never after
   onceward proxy --upstream http://127.0.0.1:3000 \
-    --webhook /hooks/stripe=json:id --webhook /hooks/github=header:X-GitHub-Delivery`,
+    --webhook /hooks/stripe=json:id --webhook /hooks/github=header:X-GitHub-Delivery
+
+  # Check a file of routes, and start nothing
+  onceward proxy --config onceward.yaml --check`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := setup.Run(cmd.Context(), &proxy, cmd.Flags(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+			err := runProxy(cmd, &source, check)
 			if _, ok := errors.AsType[*setup.Mistake](err); ok {
 				return usageError("%w", err)
 			}
 			return err
 		},
 	}
-	proxy.Register(cmd.Flags())
+	cmd.Flags().StringVar(&source.File, "config", "", "YAML `FILE` of settings and routes; flags and variables beat its top level")
+	cmd.Flags().BoolVar(&check, "check", false, "check the settings and exit, with no store or listener opened")
+	noEnv(cmd, "check")
+	source.Register(cmd.Flags())
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if choice, ok := flag.Value.(*flagtype.Choice); ok {
 			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choice.Choices, cobra.ShellCompDirectiveNoFileComp)))
 		}
 	})
 	return cmd
+}
+
+func runProxy(cmd *cobra.Command, source *setup.Source, check bool) error {
+	if !check {
+		return setup.Run(cmd.Context(), source, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	}
+	if err := setup.Check(source, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), "the settings are valid")
+	return nil
 }

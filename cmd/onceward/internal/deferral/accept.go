@@ -26,6 +26,7 @@ const acceptedBody = `{"status":"pending","detail":` + acceptedDetail +
 type arrival struct {
 	*Deferrer
 	admit.Request
+	route      *Route
 	from       *http.Request
 	deferrable bool
 }
@@ -57,7 +58,7 @@ func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Reques
 			return refuse(w, problem.OutcomeUnknown(http.StatusInternalServerError, false))
 		}
 	}
-	a.deferrable = a.config.defers(r.URL.Path)
+	a.deferrable = a.route.defers(r.URL.Path)
 	if a.deferrable && a.mustWait(ctx, hasFailed) {
 		return a.accept(w)
 	}
@@ -67,7 +68,7 @@ func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Reques
 // mustWait reports whether a request that may be deferred is to be.
 func (a *arrival) mustWait(ctx context.Context, hasFailed bool) bool {
 	// A client that asks again after a refusal must get to hear it, or it would ask for ever.
-	if _, async := withoutAsync(a.from.Header); (!async || hasFailed) && a.upstream.check(ctx) == nil {
+	if _, async := withoutAsync(a.from.Header); (!async || hasFailed) && a.route.upstream().check(ctx) == nil {
 		return false
 	}
 	// A key with a past, and a store that is down, get the Guard's usual answer.
@@ -77,7 +78,7 @@ func (a *arrival) mustWait(ctx context.Context, hasFailed bool) bool {
 
 // Unsent defers a request that was claimed and could not be sent after all.
 func (a *arrival) Unsent(w http.ResponseWriter) bool {
-	a.upstream.doubt()
+	a.route.upstream().doubt()
 	if a.deferrable {
 		a.accept(w)
 	}
@@ -93,7 +94,7 @@ func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 	}
 	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
 	fingerprint, added, err := a.queue.add(context.WithoutCancel(r.Context()), a.ClientKey,
-		&request{Call{a.Name, a.Key}, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body, a.config.owner()})
+		&request{Call{a.Name, a.Key}, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body, a.owner(a.route)})
 	if added {
 		a.accepted.Add(1)
 	}

@@ -8,17 +8,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/backoff"
-	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/seal"
 )
 
@@ -30,50 +25,23 @@ type Config struct {
 	// Name is the API's. With no Dir, requests wait in the Guard's store, in an outbox
 	// that all replicas with this name share.
 	Name string
-	// Unnamed says that Name is only the default, and so does not tell two APIs apart.
-	Unnamed bool
 	// MaxBacklog is how many bytes the pending and failed requests may take.
 	MaxBacklog int64
 	// Backoff spaces a request's attempts. The default is 250 ms to 5 s.
 	Backoff backoff.Policy
-
-	// Prefixes are the paths whose requests may be deferred.
-	Prefixes []string
-	Upstream *url.URL
-	// TTL is how long the Guard remembers a request, or zero for ever.
-	TTL time.Duration
-	// Reruns says that the proxy sends a request again when its key is in doubt.
-	Reruns bool
+	// Router is asked anew for each request, and for each attempt to deliver one.
+	Router Router
 }
 
 // shared reports whether other replicas have the same queue.
 func (c Config) shared() bool { return c.Dir == "" }
 
-// owner stands in for the name of an API that has none, and is otherwise empty.
-func (c Config) owner() string {
-	if c.Unnamed && c.shared() {
-		return c.Upstream.Scheme + "://" + c.Upstream.Host + c.Upstream.Opaque + strings.TrimSuffix(c.Upstream.Path, "/")
-	}
-	return ""
-}
-
-// ageLimit is the age past which a request is not sent, or zero for none. It keeps some
-// time in hand for the claim to reach the store.
-func (c Config) ageLimit() time.Duration { return c.TTL - min(c.TTL/10, time.Minute) }
-
-// defers reports whether requests for this path may be deferred.
-func (c Config) defers(path string) bool {
-	path = prefix.Clean(path)
-	return slices.ContainsFunc(c.Prefixes, func(p string) bool { return prefix.Covers(prefix.Clean(p), path) })
-}
-
-// A Deferrer is a handler in front of the proxy. It puts requests in its queue, and delivers them.
+// A Deferrer puts requests in one queue, and delivers them.
 type Deferrer struct {
-	config   Config
-	guard    *onceward.Guard
-	proxy    admit.Handler
-	queue    queue
-	upstream *watch
+	config Config
+	guard  *onceward.Guard
+	queue  queue
+	served atomic.Pointer[[]served] // only ever added to, by one goroutine at a time
 
 	accepted, turnedAway atomic.Int64
 	forgotten            atomic.Pointer[map[string]bool] // ids, as the last review found them
@@ -90,17 +58,20 @@ type Deferrer struct {
 	closeErr     error
 }
 
-// Open opens the queue, and starts to deliver its requests to proxy.
-func Open(ctx context.Context, g *onceward.Guard, proxy admit.Handler, c Config) (*Deferrer, error) {
+// Open opens the queue, and starts to deliver its requests. routes are those that the Router has now.
+func Open(ctx context.Context, g *onceward.Guard, c Config, routes ...*Route) (*Deferrer, error) {
 	c.Backoff = cmp.Or(c.Backoff, backoff.Policy{First: 250 * time.Millisecond, Cap: 5 * time.Second})
-	d := &Deferrer{config: c, guard: g, proxy: proxy, upstream: newWatch(c.Upstream), idle: make(chan struct{}), closed: make(chan struct{})}
+	d := &Deferrer{config: c, guard: g, idle: make(chan struct{}), closed: make(chan struct{})}
 	d.forgotten.Store(new(map[string]bool))
-	open := openJournal
-	if c.shared() {
-		open = openOutbox
-	}
+	d.served.Store(new([]served))
+	d.serve(routes)
 	var err error
-	if d.queue, err = open(ctx, g, c, d.deliver); err != nil {
+	if c.shared() {
+		d.queue, err = openOutbox(ctx, g, c, d.deliver, d.ageLimit)
+	} else {
+		d.queue, err = openJournal(ctx, g, c, d.deliver)
+	}
+	if err != nil {
 		return nil, err
 	}
 	ctx, d.stopReviews = context.WithCancel(context.WithoutCancel(ctx))
@@ -108,8 +79,9 @@ func Open(ctx context.Context, g *onceward.Guard, proxy admit.Handler, c Config)
 	return d, nil
 }
 
-func (d *Deferrer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d.proxy.ServeThrough(w, r, &arrival{Deferrer: d})
+// Serve passes a client's request to its route's proxy, or defers it.
+func (d *Deferrer) Serve(w http.ResponseWriter, r *http.Request, route *Route) {
+	route.Proxy.ServeThrough(w, r, &arrival{Deferrer: d, route: route})
 }
 
 // Stats are the counts of a Deferrer and its queue.

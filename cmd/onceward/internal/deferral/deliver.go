@@ -2,10 +2,8 @@ package deferral
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -17,19 +15,23 @@ import (
 
 // deliver is the queue's deliverFunc.
 func (d *Deferrer) deliver(ctx context.Context, r *request) error {
+	route, err := d.routeOf(r)
+	if err != nil { // it waits for a reload, or for another replica
+		return err
+	}
 	// Connect first, then claim: a kill finds no key claimed while the upstream is down.
-	obstacle := d.obstacle(ctx, r)
-	limit := d.config.ageLimit()
+	obstacle := d.obstacle(ctx, route, r)
+	limit := route.ageLimit()
 	tooOld := limit > 0 && time.Since(r.accepted) > limit
 	if obstacle == nil && !tooOld {
-		return d.send(ctx, r)
+		return d.send(ctx, route, r)
 	}
 	switch e, err := d.guard.Get(ctx, r.Name, r.Key); {
 	case err != nil:
 		return err
 	case e.State == onceward.StateDone:
 		return d.judgeRecord(ctx, e, r)
-	case e.State == onceward.StateInDoubt && (tooOld || !d.config.Reruns): // left pending, it would outlive a store that loses the doubt
+	case e.State == onceward.StateInDoubt && (tooOld || !route.Reruns): // left pending, it would outlive a store that loses the doubt
 		return onceward.Permanent(errInDoubt)
 	case tooOld:
 		return onceward.Permanent(errTooOld)
@@ -38,28 +40,22 @@ func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	}
 }
 
-var errNotDeferredHere = errors.New("its path is not one that this replica defers")
-
 // obstacle returns nil if this replica can send r now.
-func (d *Deferrer) obstacle(ctx context.Context, r *request) error {
-	// In a shared queue, it may be for another API whose proxy was left with the same name.
-	if target, err := url.ParseRequestURI(r.target); err == nil && d.config.shared() && !d.config.defers(target.Path) {
-		return errNotDeferredHere
+func (d *Deferrer) obstacle(ctx context.Context, route *Route, r *request) error {
+	if err := d.checkOurs(r); err != nil {
+		return err
 	}
-	if own := d.config.owner(); own != "" && r.upstream != "" && r.upstream != own {
-		return fmt.Errorf("it was accepted for %s, and this proxy is for %s; if they are one API, start it with --name %s", r.upstream, own, d.config.Name)
-	}
-	return d.upstream.check(ctx)
+	return route.upstream().check(ctx)
 }
 
-func (d *Deferrer) send(ctx context.Context, r *request) error {
+func (d *Deferrer) send(ctx context.Context, route *Route, r *request) error {
 	var held, started, reruns bool
 	defer func() {
 		if started {
 			d.sending.Done()
 		}
 	}()
-	answer, err := d.present(ctx, r, func(req admit.Request) admit.Decision {
+	answer, err := d.present(ctx, route, r, func(req admit.Request) admit.Decision {
 		started = d.startSending()
 		if !started {
 			held = true

@@ -33,9 +33,9 @@ type outboxQueue struct {
 	patience time.Duration // with the store, waiting for a turn included
 
 	// An event cannot be changed, so a renewal of its age is an empty event with the same id
-	// in another outbox. It is delayed for ageLimit, and then goes. With no limit, this is nil.
+	// in another outbox. It is delayed for the request's ageLimit, and then goes.
 	renewals *outbox.Outbox[[]byte]
-	ageLimit time.Duration
+	ageLimit func(*request) time.Duration
 }
 
 // outboxReads is as many as are delivered at once. Each keyed request makes one, which takes a round trip.
@@ -60,22 +60,20 @@ func digest(name, key string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func openOutbox(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc) (_ queue, err error) {
+func openOutbox(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc, ageLimit func(*request) time.Duration) (_ queue, err error) {
 	name := boxName("deferred", c.Name)
 	if err := checkKeys(ctx, g, name); err != nil {
 		return nil, err
 	}
-	q := &outboxQueue{guard: g, deliver: deliver, reads: make(readLimit, outboxReads), patience: inside.SettingsOf(g).StoreTimeout, ageLimit: c.ageLimit()}
-	if q.ageLimit > 0 {
-		q.renewals, err = outbox.Open(ctx, g, boxName("renewed", c.Name), func(context.Context, []byte) error { return nil })
-		if err != nil {
-			return nil, err
-		}
+	q := &outboxQueue{guard: g, deliver: deliver, reads: make(readLimit, outboxReads), patience: inside.SettingsOf(g).StoreTimeout, ageLimit: ageLimit}
+	q.renewals, err = outbox.Open(ctx, g, boxName("renewed", c.Name), func(context.Context, []byte) error { return nil })
+	if err != nil {
+		return nil, err
 	}
 	q.box, err = outbox.Open(ctx, g, name, q.process,
 		outbox.Backoff(c.Backoff.First, c.Backoff.Cap), outbox.MaxEvent(maxEvent), outbox.Timeout(attemptTimeout))
 	if err != nil {
-		return nil, errors.Join(err, q.closeRenewals())
+		return nil, errors.Join(err, q.renewals.Close())
 	}
 	q.tally = newTally(c.MaxBacklog, func(ctx context.Context) (Backlog, error) {
 		s, err := q.box.Stats(ctx)
@@ -106,7 +104,7 @@ func (q *outboxQueue) process(ctx context.Context, data []byte) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	if q.renewals != nil && time.Since(r.accepted) > q.ageLimit/2 { // well before its age matters
+	if limit := q.ageLimit(r); limit > 0 && time.Since(r.accepted) > limit/2 { // well before its age matters
 		renewal, found, err := q.renewals.Find(ctx, id)
 		if err != nil {
 			return err
@@ -237,14 +235,25 @@ func (q *outboxQueue) list(ctx context.Context, s state, keyPrefix string) iter.
 
 func (q *outboxQueue) retry(ctx context.Context, ids []string, renew bool) error {
 	defer q.tally.expire()
-	if renew && q.renewals != nil { // first, since a delivery can start before Retry returns
+	if renew { // first, since a delivery can start before Retry returns
 		for _, id := range ids {
-			if _, err := q.renewals.Post(ctx, []byte{}, outbox.ID(id), outbox.After(q.ageLimit)); err != nil {
-				return fromOutbox(err)
+			if err := q.renew(ctx, id); err != nil {
+				return err
 			}
 		}
 	}
 	return fromOutbox(q.box.Retry(ctx, ids...))
+}
+
+func (q *outboxQueue) renew(ctx context.Context, id string) error {
+	e, err := q.get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if limit := q.ageLimit(e.request); limit > 0 {
+		_, err = q.renewals.Post(ctx, []byte{}, outbox.ID(id), outbox.After(limit))
+	}
+	return fromOutbox(err)
 }
 
 func (q *outboxQueue) discard(ctx context.Context, ids []string) error {
@@ -263,14 +272,7 @@ func (*outboxQueue) ready(context.Context) error { return nil }
 
 func (q *outboxQueue) close() error {
 	q.tally.close()
-	return errors.Join(q.box.Close(), q.closeRenewals())
-}
-
-func (q *outboxQueue) closeRenewals() error {
-	if q.renewals == nil {
-		return nil
-	}
-	return q.renewals.Close()
+	return errors.Join(q.box.Close(), q.renewals.Close())
 }
 
 // fromOutbox makes an error of the outbox's match the queue's own for it.

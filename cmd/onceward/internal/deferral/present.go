@@ -20,12 +20,12 @@ var (
 // present hands a queued request to the proxy, as its client would. If the middleware
 // takes it for the call that it was accepted as, decide says what follows. If not,
 // it goes no further, and there is an error.
-func (d *Deferrer) present(ctx context.Context, r *request, decide func(admit.Request) admit.Decision) (answer, error) {
+func (d *Deferrer) present(ctx context.Context, route *Route, r *request, decide func(admit.Request) admit.Decision) (answer, error) {
 	revived, err := r.revive(ctx)
 	if err != nil {
 		return answer{}, unreadable(err)
 	}
-	s := &standIn{Deferrer: d, request: r, decide: decide, answer: answer{header: http.Header{}}}
+	s := &standIn{Deferrer: d, route: route, request: r, decide: decide, answer: answer{header: http.Header{}}}
 	s.run(revived)
 	switch {
 	case s.recognised:
@@ -40,6 +40,7 @@ func (d *Deferrer) present(ctx context.Context, r *request, decide func(admit.Re
 // A standIn takes the place of a queued request's client, and is its gate.
 type standIn struct {
 	*Deferrer
+	route      *Route
 	request    *request
 	decide     func(admit.Request) admit.Decision
 	recognised bool
@@ -58,7 +59,7 @@ func (s *standIn) Ended(r admit.Result) { s.answer.Result = r }
 func (s *standIn) AcceptedKey() string { return s.request.Key }
 
 func (s *standIn) Unsent(http.ResponseWriter) bool {
-	s.upstream.doubt()
+	s.route.upstream().doubt()
 	return false
 }
 
@@ -80,7 +81,7 @@ func (s *standIn) run(r *http.Request) {
 			s.guard.Logger().ErrorContext(r.Context(), "a delivery panicked", "panic", p)
 		}
 	}()
-	s.proxy.ServeThrough(s, r, s)
+	s.route.Proxy.ServeThrough(s, r, s)
 }
 
 // judgeRecord says, as a deliverFunc would, what a key that is done means for r. A server error does
@@ -101,8 +102,12 @@ func (d *Deferrer) checkFingerprint(ctx context.Context, stored []byte, r *reque
 	if bytes.Equal(stored, r.fingerprint) {
 		return nil
 	}
+	route, err := d.routeOf(r)
+	if err != nil {
+		return err
+	}
 	var mismatch *problem.Problem
-	_, err := d.present(ctx, r, func(req admit.Request) admit.Decision {
+	_, err = d.present(ctx, route, r, func(req admit.Request) admit.Decision {
 		mismatch = req.Differs(stored)
 		return withhold
 	})

@@ -95,9 +95,9 @@ func TestTheLimitCountsWhatOtherReplicasAccepted(t *testing.T) {
 }
 
 func TestAProxyOfAnotherAPIDeliversNothing(t *testing.T) {
-	for name, change := range map[string]func(*deferral.Config){
-		"with another name":  func(c *deferral.Config) { c.Name = strings.Repeat("n", onceward.MaxName) },
-		"with the same name": func(c *deferral.Config) { c.Prefixes = []string{"/refunds"} },
+	for name, change := range map[string]func(*config){
+		"with another name":  func(c *config) { c.Name = strings.Repeat("n", onceward.MaxName) },
+		"with the same name": func(c *config) { c.Prefixes = []string{"/refunds"} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := outboxRig(t).start()

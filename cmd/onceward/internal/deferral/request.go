@@ -94,6 +94,15 @@ func decode(id string, data []byte, keys seal.Ring) (r *request, err error) {
 	return r, in.Close()
 }
 
+// path is empty if the target cannot be read.
+func (r *request) path() string {
+	target, err := url.ParseRequestURI(r.target)
+	if err != nil {
+		return ""
+	}
+	return target.Path
+}
+
 // revive returns the request as a server would have handed it over.
 func (r *request) revive(ctx context.Context) (*http.Request, error) {
 	target, err := url.ParseRequestURI(r.target)

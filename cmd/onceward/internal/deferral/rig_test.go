@@ -34,11 +34,19 @@ func (s *countingStore) Swap(ctx context.Context, old uint64, rec onceward.Recor
 	return s.Store.Swap(ctx, old, rec)
 }
 
+// A config has the settings of a queue, and of its one route.
+type config struct {
+	deferral.Config
+	Prefixes []string
+	Upstream *url.URL
+	TTL      time.Duration
+}
+
 // A rig is a proxy that defers /orders, and an upstream that is down at first.
 type rig struct {
 	*testing.T
-	*deferral.Deferrer
-	config   deferral.Config
+	*deferral.Single
+	config   config
 	store    *countingStore
 	storeDir string
 	guard    *onceward.Guard
@@ -68,8 +76,8 @@ func outboxRig(t *testing.T) *rig {
 	r.check(err)
 	t.Cleanup(func() { store.Close() })
 	r.store = &countingStore{Store: store}
-	r.config = deferral.Config{
-		Name: "http", MaxBacklog: 1 << 20,
+	r.config = config{
+		Config:   deferral.Config{Name: "http", MaxBacklog: 1 << 20},
 		Prefixes: []string{"/orders/"}, Upstream: &url.URL{Scheme: "http", Host: testserver.FreeAddr(t)},
 	}
 	r.newGuard()
@@ -97,24 +105,25 @@ func (r *rig) check(err error) {
 	}
 }
 
-func (r *rig) open(opts ...oncehttp.Option) (*deferral.Deferrer, error) {
+func (r *rig) open(opts ...oncehttp.Option) (*deferral.Single, error) {
 	h, err := proxy.New(r.guard, proxy.Config{Upstream: r.config.Upstream, Options: opts})
 	r.check(err)
-	return deferral.Open(r.Context(), r.guard, h, r.config)
+	c := r.config
+	return deferral.OpenSingle(r.Context(), r.guard, c.Config, &deferral.Route{Proxy: h, Upstream: c.Upstream, Name: c.Name, Prefixes: c.Prefixes, TTL: c.TTL})
 }
 
 // start starts the proxy, or restarts it.
 func (r *rig) start(opts ...oncehttp.Option) *rig {
 	r.stop()
 	var err error
-	r.Deferrer, err = r.open(opts...)
+	r.Single, err = r.open(opts...)
 	r.check(err)
 	r.Cleanup(r.stop)
 	return r
 }
 
 func (r *rig) stop() {
-	if r.Deferrer != nil {
+	if r.Single != nil {
 		r.check(r.Shutdown(context.Background()))
 	}
 }

@@ -92,9 +92,8 @@ func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (f front, err
 	if err != nil {
 		return f, err
 	}
-	deferrer, err := deferral.Open(ctx, g, h, deferral.Config{
-		Dir: filepath.Join(dir, "journal"), Prefixes: []string{"/refunds"}, Upstream: upstream, TTL: ttl, MaxBacklog: 64 << 20,
-	})
+	deferrer, err := deferral.OpenSingle(ctx, g, deferral.Config{Dir: filepath.Join(dir, "journal"), MaxBacklog: 64 << 20},
+		&deferral.Route{Proxy: h, Upstream: upstream, Prefixes: []string{"/refunds"}, TTL: ttl})
 	if err != nil {
 		return f, err
 	}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"crypto/tls"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -36,6 +37,8 @@ type Config struct {
 	// TLS holds the authorities that an https upstream is verified with, and our
 	// certificate. With nil, the system's authorities are used.
 	TLS *tls.Config
+	// Pool, unless nil, is the UpstreamTransport of a Config like this one, whose connections are then shared.
+	Pool http.RoundTripper
 	// Handshake holds a guarded body back until the upstream asks for it. It needs
 	// handlers that read a body before they act.
 	Handshake bool

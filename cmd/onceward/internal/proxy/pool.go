@@ -30,6 +30,9 @@ func withMaxAge(t *http.Transport, maxAge time.Duration) http.RoundTripper {
 
 func (p *pool) RoundTrip(r *http.Request) (*http.Response, error) { return p.transport().RoundTrip(r) }
 
+// CloseIdleConnections is for a pool that gets no more requests.
+func (p *pool) CloseIdleConnections() { p.transport().CloseIdleConnections() }
+
 func (p *pool) transport() *http.Transport {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -33,7 +33,7 @@ type Proxy struct {
 
 // New returns a Proxy that logs to the Guard's logger.
 func New(g *onceward.Guard, cfg Config) (*Proxy, error) {
-	if err := checkUpstream(cfg.Upstream); err != nil {
+	if err := CheckUpstream(cfg.Upstream); err != nil {
 		return nil, err
 	}
 	guard, err := oncehttp.Middleware(g, cfg.Options...)

@@ -26,6 +26,9 @@ func (c *Config) Transport() http.RoundTripper {
 // UpstreamTransport is like Transport, but if the upstream is a Unix socket it dials
 // that, whatever host a URL names.
 func (c *Config) UpstreamTransport() http.RoundTripper {
+	if c.Pool != nil {
+		return c.Pool
+	}
 	network, address := Address(c.Upstream)
 	t := c.newTransport()
 	if network == "unix" {

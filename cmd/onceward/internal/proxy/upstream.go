@@ -27,8 +27,8 @@ func baseURL(upstream *url.URL) *url.URL {
 	return upstream
 }
 
-// checkUpstream never quotes u, which may hold a password.
-func checkUpstream(u *url.URL) error {
+// CheckUpstream returns an error unless u can be one. It never quotes u, which may hold a password.
+func CheckUpstream(u *url.URL) error {
 	switch {
 	case u != nil && u.Scheme == socketScheme:
 		return checkSocket(u)

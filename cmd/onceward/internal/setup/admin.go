@@ -25,12 +25,17 @@ func (p *Process) registerAdmin(f flags) {
 	f.StringVar(&p.admin, "admin", "", "`ADDRESS` for health, metrics and the console; it needs a token except on loopback")
 	f.StringVar(&p.adminTokenFile, "admin-token-file", "", "`FILE` with the token for metrics and the console (or set "+TokenVariable+")")
 	f.StringSliceVar(&p.adminHosts, "admin-host", nil, "host `NAME` by which --admin is reached (repeatable)")
+	f.reloaded("admin-token-file")
 }
 
 func (p *Process) assembleAdmin(gen *generation) error {
+	dependent := "admin-host"
+	if p.adminTokenFile != "" {
+		dependent = "admin-token-file"
+	}
 	switch {
 	case p.admin == "" && (p.adminTokenFile != "" || len(p.adminHosts) > 0):
-		return mistake("admin", "--admin-token-file and --admin-host need --admin")
+		return mistake(dependent, "--admin-token-file and --admin-host need --admin")
 	case p.admin == "":
 		return nil
 	case !isAddress(p.admin):

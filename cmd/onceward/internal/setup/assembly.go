@@ -3,6 +3,7 @@ package setup
 import (
 	"log/slog"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/oncehttp"
@@ -19,6 +20,7 @@ type assembly struct {
 
 	sources []string // for each of proxy.Options, the setting that it comes from
 	handler admit.Handler
+	queued  deferral.Route // the same route, as the queues see it
 }
 
 // use adds options of the middleware. If that refuses them, the named setting gets the blame.
@@ -33,15 +35,27 @@ func (gen *generation) assembleRoute(r *Route) (*assembly, error) {
 	if err := r.assemble(a); err != nil {
 		return nil, err
 	}
-	a.use("", oncehttp.RequestLog(a.log), oncehttp.MaxMemory(gen.settings.maxMemory))
+	a.use("", oncehttp.RequestLog(a.log), gen.memory)
 	forward, err := proxy.New(gen.guard, a.proxy)
 	if err != nil {
-		return nil, err
+		return nil, mistake(a.blame(err), "%w", err)
 	}
 	a.handler = forward
 	for _, wrap := range a.around {
 		a.handler = wrap(a.handler)
 	}
-	a.handler = loggedRoute{"/", a.handler}
+	a.handler = loggedRoute{r.label(), a.handler}
+	a.queued.Proxy = a.handler
 	return a, nil
+}
+
+// blame names the setting for which proxy.New has returned err. It adds the options
+// one at a time, until the middleware gives the same error.
+func (a *assembly) blame(err error) string {
+	for i, setting := range a.sources {
+		if _, partial := oncehttp.Middleware(a.guard, a.proxy.Options[:i+1]...); partial != nil && partial.Error() == err.Error() {
+			return setting
+		}
+	}
+	return "cors-origin" // all else that it checks has been checked already
 }

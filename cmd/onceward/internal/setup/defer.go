@@ -2,10 +2,11 @@ package setup
 
 import (
 	"context"
-	"errors"
 	"strings"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 	"github.com/onceward/onceward/internal/seal"
 )
 
@@ -37,9 +38,14 @@ func (p *Process) checkQueue() error {
 }
 
 func (r *Route) assembleDefer(a *assembly) error {
+	q := &a.queued
+	q.Upstream, q.Name, q.Unnamed, q.TTL, q.Reruns = a.proxy.Upstream, r.name, !r.given("name"), r.keyed.ttl, r.keyed.reruns()
 	for _, prefix := range r.deferred {
 		if !strings.HasPrefix(prefix, "/") || strings.ContainsAny(prefix, "?*") {
 			return mistake("defer", "--defer %q: want the start of a path, such as /orders", prefix)
+		}
+		if part, ok := r.within(prefix); ok {
+			q.Prefixes = append(q.Prefixes, part)
 		}
 	}
 	flag := "--journal"
@@ -47,7 +53,7 @@ func (r *Route) assembleDefer(a *assembly) error {
 		flag = "--defer"
 	}
 	switch {
-	case a.settings.journal == "" && len(r.deferred) == 0:
+	case a.settings.journal == "" && len(q.Prefixes) == 0:
 		return nil
 	case a.settings.failOpen:
 		return mistake("fail-open", "%s cannot go with --fail-open: a delivery is repeated after a crash, and only the store keeps it single", flag)
@@ -55,37 +61,37 @@ func (r *Route) assembleDefer(a *assembly) error {
 		return mistake("expire-doubt", "%s cannot go with --expire-doubt: it would send a request again at each expiry; --on-doubt rerun does that openly", flag)
 	case r.maxBody > largestDeferred:
 		return mistake("max-body", "with %s, --max-body can be 255MiB at most", flag)
+	case a.settings.journal == "" && storeurl.LacksSQL(a.settings.store):
+		return mistake("defer", "--defer keeps requests in the store, and this one has no SQL: "+
+			"give --store a SQLite, PostgreSQL or MySQL database, or --journal a folder")
 	default:
 		return nil
 	}
 }
 
-// openDeferrer returns nil if the proxy has no queue. With --journal alone, it only delivers what that holds.
-func (gen *generation) openDeferrer(ctx context.Context, keys [][]byte) (_ *deferral.Deferrer, err error) {
-	p, a := gen.settings, gen.routes[0]
-	r := a.route
-	if p.journal == "" && len(r.deferred) == 0 {
-		return nil, nil
+// newQueues opens none yet.
+func (s *server) newQueues(p *Proxy, g *onceward.Guard) (_ *deferral.Set, err error) {
+	c := deferral.Config{Dir: p.journal, MaxBacklog: p.maxBacklog, Router: s.route}
+	if s.keys != nil {
+		c.Keys, err = seal.NewRing(s.keys)
 	}
-	c := deferral.Config{
-		Dir: p.journal, Name: r.name, Unnamed: !r.given("name"), MaxBacklog: p.maxBacklog,
-		Prefixes: r.deferred, TTL: r.keyed.ttl, Reruns: r.keyed.reruns(), Upstream: a.proxy.Upstream,
+	return deferral.NewSet(g, c), err
+}
+
+// prepareQueues opens those that gen needs.
+func (s *server) prepareQueues(ctx context.Context, gen *generation) error {
+	var routes []*deferral.Route
+	defers := false
+	for _, a := range gen.routes {
+		routes = append(routes, &a.queued)
+		defers = defers || len(a.queued.Prefixes) > 0
 	}
-	if keys != nil {
-		if c.Keys, err = seal.NewRing(keys); err != nil {
-			return nil, err
-		}
+	p := gen.settings
+	if p.journal != "" && p.store == "memory:" {
+		s.log.WarnContext(ctx, "with memory: as the store, a crash can deliver a journaled request twice")
 	}
-	if p.store == "memory:" && p.journal != "" {
-		a.log.WarnContext(ctx, "with memory: as the store, a crash can deliver a journaled request twice")
+	if p.journal != "" && !defers {
+		s.log.WarnContext(ctx, "without --defer, the journal only delivers what it already holds")
 	}
-	if len(r.deferred) == 0 {
-		a.log.WarnContext(ctx, "without --defer, the journal only delivers what it already holds")
-	}
-	deferrer, err := deferral.Open(ctx, gen.guard, a.handler, c)
-	if errors.Is(err, deferral.ErrNoSQL) {
-		return nil, mistake("defer", "--defer keeps requests in the store, and this one has no SQL: "+
-			"give --store a SQLite, PostgreSQL or MySQL database, or --journal a folder")
-	}
-	return deferrer, err
+	return s.queues.Prepare(ctx, routes)
 }

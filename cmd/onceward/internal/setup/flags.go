@@ -11,6 +11,15 @@ import (
 // flags is where settings are registered.
 type flags struct{ *pflag.FlagSet }
 
+const reloadedAnnotation = "onceward_reloaded"
+
+// reloaded marks process-wide settings that name a file which each reload reads. The others need a restart.
+func (f flags) reloaded(names ...string) {
+	for _, name := range names {
+		f.Lookup(name).Annotations = map[string][]string{reloadedAnnotation: {}}
+	}
+}
+
 func (f flags) duration(d *time.Duration, name string, value time.Duration, usage string) {
 	*d = value
 	f.Var((*flagtype.Duration)(d), name, usage)

@@ -5,10 +5,13 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/admin"
+	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/oncehttp"
 )
 
 // A generation is what one reading of the settings makes. A reload replaces it whole.
@@ -17,6 +20,8 @@ type generation struct {
 	settings *Proxy
 	guard    *onceward.Guard
 	routes   []*assembly
+	router   router
+	memory   oncehttp.Option // the one budget of all routes, in all generations
 
 	adminAddress *net.TCPAddr // nil without --admin
 	access       admin.Access
@@ -32,9 +37,11 @@ type generation struct {
 
 // newGeneration takes an old one that is nil, except at a reload.
 func newGeneration(p *Proxy, g *onceward.Guard, old *generation) (*generation, error) {
-	gen := &generation{settings: p, guard: g, shared: map[any]*resource{}}
+	gen := &generation{settings: p, guard: g, router: router{routes: map[match]*assembly{}}, shared: map[any]*resource{}}
 	if old != nil {
-		gen.inherited = old.shared
+		gen.inherited, gen.memory = old.shared, old.memory
+	} else {
+		gen.memory = admit.SharedMemory(p.maxMemory).(oncehttp.Option)
 	}
 	err := gen.assemble()
 	gen.inherited = nil
@@ -47,12 +54,24 @@ func newGeneration(p *Proxy, g *onceward.Guard, old *generation) (*generation, e
 
 func (gen *generation) assemble() error {
 	p := gen.settings
-	a, err := gen.assembleRoute(&p.Top)
-	if err != nil {
-		return p.Top.locate(err)
+	for _, r := range p.routesInForce() {
+		a, err := gen.assembleRoute(r)
+		if err != nil {
+			return r.locate(err)
+		}
+		gen.routes = append(gen.routes, a)
+		gen.router.add(a)
 	}
-	gen.routes = append(gen.routes, a)
 	return p.Top.locate(p.assemble(gen))
+}
+
+// routesInForce has the top level as the default route, unless it has no upstream or a route takes its place.
+func (p *Proxy) routesInForce() []*Route {
+	isDefault := func(r *Route) bool { return r.match == match{path: "/"} }
+	if len(p.Routes) > 0 && (p.Top.upstream == "" || slices.ContainsFunc(p.Routes, isDefault)) {
+		return p.Routes
+	}
+	return append([]*Route{&p.Top}, p.Routes...)
 }
 
 // onStart has fn called as the generation goes into service. It is the place for a warning.

@@ -41,5 +41,12 @@ func (p *Proxy) newGuard(store onceward.Store, keys [][]byte, log *slog.Logger, 
 		options = append(options, onceward.Encrypt(keys...))
 	}
 	g, err := onceward.New(store, options...)
-	return g, p.Top.locate(err)
+	if err == nil {
+		return g, nil
+	}
+	setting := "store-timeout"
+	if _, leaseErr := onceward.New(store, onceward.Lease(p.lease)); leaseErr != nil {
+		setting = "lease"
+	}
+	return nil, p.Top.locate(mistake(setting, "%w", err))
 }

@@ -1,10 +1,14 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 )
 
 // A Mistake is an error in the description of a proxy.
@@ -31,8 +35,16 @@ func readFile(setting, path string) ([]byte, error) {
 	return data, err
 }
 
-// origins say where each setting that was given comes from: FILE:LINE, or "" for a flag or a variable.
-type origins map[string]string
+// origins has one for each setting that was given.
+type origins map[string]origin
+
+type origin struct {
+	place string   // FILE:LINE, or empty for a flag or a variable
+	texts []string // its values
+}
+
+// hide removes the password of a URL that was given to the wrong setting.
+func (o origin) hide(message string) string { return storeurl.Hide(message, o.texts) }
 
 // given reports whether a setting has been set, for the route or at the top level.
 func (r *Route) given(setting string) bool {
@@ -40,10 +52,19 @@ func (r *Route) given(setting string) bool {
 	return ok
 }
 
-// locate makes a Mistake of any error in the route's settings.
+// locate makes a Mistake of any error in the route's settings. It starts with the
+// place of the setting at fault, or else with that of the route.
 func (r *Route) locate(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Mistake{error: err}
+	var from origin
+	if m, ok := errors.AsType[*Mistake](err); ok {
+		from = r.origins[m.setting]
+	}
+	message := from.hide(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "onceward: "), "oncehttp: "))
+	if place := cmp.Or(from.place, r.place); place != "" {
+		message = place + ": " + message
+	}
+	return &Mistake{error: errors.New(message)}
 }

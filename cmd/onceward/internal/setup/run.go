@@ -8,39 +8,53 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"sync/atomic"
-
-	"github.com/spf13/pflag"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/admin"
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/store/memstore"
 )
 
 // A server is a proxy that runs.
 type server struct {
+	source  *Source
 	log     *slog.Logger
 	keys    [][]byte
+	hangups <-chan os.Signal
+	queues  *deferral.Set
 	current atomic.Pointer[generation]
 }
 
-// Run serves until ctx ends. The flags that p registered in set must have their values.
-func Run(ctx context.Context, p *Proxy, set *pflag.FlagSet, stdout, stderr io.Writer) (err error) {
-	p.Top.origins = origins{}
-	set.Visit(func(flag *pflag.Flag) { p.Top.origins[flag.Name] = "" })
-	s := &server{log: p.logger(stderr)}
-	defer surviveHangups(s.log)()
-	if s.keys, err = p.encryptionKeys(); err != nil {
-		return err
+// Check returns what would keep a proxy from starting, short of opening its store or a listener.
+func Check(source *Source, stderr io.Writer) error {
+	p, err := source.load()
+	if err == nil {
+		_, _, err = try(p, p.logger(stderr))
 	}
+	return err
+}
 
-	// A trial and the listeners come first, so that a proxy that cannot start leaves no store file behind.
-	trial, err := s.try(p)
+// Run serves until ctx ends, and reloads at each SIGHUP.
+func Run(ctx context.Context, source *Source, stdout, stderr io.Writer) error {
+	hangups, release := catchHangups()
+	defer release()
+	p, err := source.load()
 	if err != nil {
 		return err
 	}
+	log := p.logger(stderr)
+
+	// A trial and the listeners come first, so that a proxy that cannot start leaves no store file behind.
+	trial, keys, err := try(p, log)
+	if err != nil {
+		return err
+	}
+	s := &server{source: source, log: log, keys: keys, hangups: hangups}
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", p.listen)
 	if err != nil {
 		return err
@@ -64,18 +78,21 @@ func Run(ctx context.Context, p *Proxy, set *pflag.FlagSet, stdout, stderr io.Wr
 	return errors.Join(s.serve(ctx, p, store, ln, console, stdout), store.Close())
 }
 
-// try assembles p with no real store.
-func (s *server) try(p *Proxy) (*generation, error) {
-	g, err := p.newGuard(memstore.New(), s.keys, s.log)
+// try assembles p with no real store, and reads its encryption keys.
+func try(p *Proxy, log *slog.Logger) (_ *generation, keys [][]byte, err error) {
+	if keys, err = p.encryptionKeys(); err != nil {
+		return nil, nil, err
+	}
+	g, err := p.newGuard(memstore.New(), keys, log)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	gen, err := newGeneration(p, g, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	gen.release(nil)
-	return gen, nil
+	return gen, keys, nil
 }
 
 // serve takes a console that is nil without --admin.
@@ -96,25 +113,45 @@ func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln n
 	}
 	s.current.Store(gen)
 	defer func() { s.current.Load().release(nil) }()
-	deferrer, err := gen.openDeferrer(ctx, s.keys)
-	if err != nil {
+	if s.queues, err = s.newQueues(p, g); err != nil {
 		return err
 	}
-	gen.start(ctx)
-	defer gen.stop()
-	var handler http.Handler = s
-	var queue admin.Queue
-	if deferrer != nil {
-		handler, queue = deferrer, deferrer
+	if err := s.prepareQueues(ctx, gen); err != nil {
+		return err
 	}
+	var queue admin.Queue
+	if !s.queues.Empty() || s.source.File != "" { // a reload can open one
+		queue = s.queues
+	}
+	gen.start(ctx)
+	defer func() { s.current.Load().stop() }()
+	defer s.keepReloading(ctx)()
 	if console != nil {
+		console.CurrentToken = func() string { return s.current.Load().access.Token }
 		defer console.start(ctx, g, queue)()
 		addresses += fmt.Sprintf("console on http://%s\n", console.listener.Addr())
 	}
 	fmt.Fprint(stdout, addresses)
-	return proxy.Serve(ctx, ln, g, handler, s.planStop)
+	return proxy.Serve(ctx, ln, g, s, s.planStop)
+}
+
+// route is a [deferral.Router].
+func (s *server) route(host, path string) *deferral.Route {
+	if a := s.current.Load().router.find(host, path); a != nil {
+		return &a.queued
+	}
+	return nil
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	s.current.Load().routes[0].handler.ServeThrough(w, r, nil)
+	route := s.route(r.Host, r.URL.Path)
+	if route == nil {
+		problem.NoRoute.Write(w)
+		return
+	}
+	s.queues.Serve(w, r, route)
 }
+
+// StopDelivering and Shutdown are called by [proxy.Serve] as it drains.
+func (s *server) StopDelivering()                    { s.queues.StopDelivering() }
+func (s *server) Shutdown(ctx context.Context) error { return s.queues.Shutdown(ctx) }

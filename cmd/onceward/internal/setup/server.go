@@ -26,6 +26,9 @@ func (p *Process) checkServer() error {
 	if !isAddress(p.listen) {
 		return mistake("listen", "--listen %q: want HOST:PORT, such as 127.0.0.1:8080 or :8080", p.listen)
 	}
+	if err := storeurl.Check(p.store); err != nil {
+		return mistake("store", "--store: %w", err)
+	}
 	return nil
 }
 

@@ -17,6 +17,10 @@ type Proxy struct {
 	Process
 	// Top has the top level's settings, which routes inherit. With an upstream, it is the default route.
 	Top Route
+	// Routes are those of the file.
+	Routes []*Route
+
+	flags *pflag.FlagSet // they set Process and Top
 }
 
 // Process has the settings of which a proxy has one.
@@ -32,6 +36,8 @@ type Process struct {
 // A Route has every setting that concerns a request. It is copied to be inherited, so
 // a setting is a plain value, or a list that is only ever replaced.
 type Route struct {
+	match
+	place   string // FILE:LINE, or empty at the top level
 	origins origins
 
 	upstreamSettings
@@ -43,8 +49,8 @@ type Route struct {
 	deferSettings
 }
 
-// Register gives each setting its default, and a flag in set.
-func (p *Proxy) Register(set *pflag.FlagSet) {
+// register gives each setting its default, and a flag in set.
+func (p *Proxy) register(set *pflag.FlagSet) {
 	f := flags{set}
 	f.SortFlags = false
 	p.registerServer(f)
@@ -81,6 +87,7 @@ func (r *Route) assemble(a *assembly) error {
 	for _, group := range []func(*assembly) error{
 		r.assembleUpstream,
 		r.assembleUpstreamTLS,
+		r.assemblePool,
 		r.assembleDoubt,
 		r.assembleKeys,
 		r.assembleCallers,

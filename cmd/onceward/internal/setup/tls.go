@@ -14,6 +14,7 @@ func (p *Process) registerTLS(f flags) {
 	f.StringVar(&p.tlsCert, "tls-cert", "", "`FILE` with the certificate chain with which to serve TLS and HTTP/2")
 	f.StringVar(&p.tlsKey, "tls-key", "", "`FILE` with the private key of --tls-cert")
 	f.StringVar(&p.clientCA, "client-ca", "", "require of each client a certificate from an authority in this `FILE`")
+	f.reloaded("tls-cert", "tls-key", "client-ca")
 }
 
 func (p *Process) assembleTLS(gen *generation) error {

@@ -32,6 +32,9 @@ func (r *Route) assembleUpstream(a *assembly) error {
 	case r.upstreamIdle == 0:
 		return mistake("upstream-idle", "--upstream-idle must be above zero")
 	}
+	if err := proxy.CheckUpstream(upstream); err != nil {
+		return mistake("upstream", "%w", err)
+	}
 	a.proxy.Upstream, a.proxy.UpstreamIdle, a.proxy.UpstreamMaxAge = upstream, r.upstreamIdle, r.upstreamMaxAge
 	a.proxy.PreserveHost, a.proxy.TrustForwarded = r.preserveHost, r.trustForwarded
 	return nil

@@ -25,6 +25,7 @@ var all = []problem.Problem{
 	problem.KeyMissing("Idempotency-Key"),
 	problem.KeyReused,
 	problem.Misconfigured,
+	problem.NoRoute,
 	problem.NotCommitted,
 	problem.OutcomeUnknown(http.StatusBadGateway, false),
 	problem.OutcomeUnknown(http.StatusGatewayTimeout, false),
