@@ -12,8 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -24,27 +22,17 @@ const (
 	leastRSABits  = 2048 // RFC 7518, 3.3
 )
 
-// KeySets opens key sets, and keeps one for each URL: routes share it, and it outlasts a
-// reload while its server is down. The zero value is ready to use.
-type KeySets struct {
-	byURL sync.Map
-}
-
-// Open takes a file, which it reads at once, or a URL, which is not asked until a token comes.
-func (k *KeySets) Open(location string, log *slog.Logger) (*KeySet, error) {
-	if !strings.Contains(location, "://") {
-		return openFile(location, log)
-	}
+// KeysAt returns the keys at a URL, which is not asked until a token comes.
+func KeysAt(location string, log *slog.Logger) (*KeySet, error) {
 	u, err := url.Parse(location)
 	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" || u.User != nil {
 		return nil, errors.New("want a file, or an https or http URL with no credentials")
 	}
-	read := func(ctx context.Context) ([]byte, error) { return fetch(ctx, location) }
-	s, _ := k.byURL.LoadOrStore(location, &KeySet{read: read, log: log})
-	return s.(*KeySet), nil
+	return &KeySet{log: log, read: func(ctx context.Context) ([]byte, error) { return fetch(ctx, location) }}, nil
 }
 
-func openFile(path string, log *slog.Logger) (*KeySet, error) {
+// KeysInFile returns the keys in a file, which must be readable now.
+func KeysInFile(path string, log *slog.Logger) (*KeySet, error) {
 	s := &KeySet{log: log, tried: time.Now(), read: func(context.Context) ([]byte, error) {
 		file, err := os.Open(path)
 		if err != nil {

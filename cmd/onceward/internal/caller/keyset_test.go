@@ -30,7 +30,7 @@ type issuer struct {
 func newIssuer(t *testing.T, keys ...jose.JSONWebKey) *issuer {
 	i := &issuer{T: t, path: filepath.Join(t.TempDir(), "keys.json")}
 	i.publish(published(keys...))
-	i.verifier = &Verifier{Keys: must(new(KeySets).Open(i.path, quiet)), Issuer: "us", Audiences: []string{"shop"}}
+	i.verifier = &Verifier{Keys: must(KeysInFile(i.path, quiet)), Issuer: "us", Audiences: []string{"shop"}}
 	return i
 }
 
@@ -94,7 +94,7 @@ func TestUnknownKeysCannotFloodTheKeyServer(t *testing.T) {
 	})
 }
 
-func TestAURLIsSharedAndMustAnswerForItself(t *testing.T) {
+func TestAURLMustAnswerForItself(t *testing.T) {
 	keys := published(newKey("a"))
 	mux := http.NewServeMux()
 	mux.HandleFunc("/keys", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(keys) })
@@ -104,14 +104,10 @@ func TestAURLIsSharedAndMustAnswerForItself(t *testing.T) {
 	mux.Handle("/moved", http.RedirectHandler("/keys", http.StatusFound))
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	var sets KeySets
 	for path, good := range map[string]bool{"/keys": true, "/large": false, "/moved": false, "/absent": false} {
-		set := must(sets.Open(server.URL+path, quiet))
+		set := must(KeysAt(server.URL+path, quiet))
 		if _, err := set.fresh(t.Context()); (err == nil) != good {
 			t.Errorf("%s: %v", path, err)
-		}
-		if must(sets.Open(server.URL+path, quiet)) != set {
-			t.Errorf("%s has two sets", path)
 		}
 	}
 }

@@ -50,7 +50,7 @@ func TestADurationVariableTakesDays(t *testing.T) {
 func TestAnUnknownVariableGetsAWarningWithTheNearestName(t *testing.T) {
 	for typo, want := range map[string]string{
 		"REQUIRE_KEYS": "REQUIRE_KEY", "REQUIREKEY": "REQUIRE_KEY", "upstream": "UPSTREAM", "TLL": "TTL",
-		"SCOPE": "SCOPE_", "ADMIN_TOKN": "ADMIN_TOKEN", "STORE_URL": "STORE", "DRYRUN": "DRY_RUN",
+		"SCOPE_HEAD": "SCOPE_HEADER", "ADMIN_TOKN": "ADMIN_TOKEN", "STORE_URL": "STORE", "DRYRUN": "DRY_RUN",
 	} {
 		t.Run(typo, func(t *testing.T) {
 			t.Setenv("ONCEWARD_"+typo, "secret")

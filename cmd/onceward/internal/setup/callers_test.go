@@ -7,15 +7,15 @@ import (
 )
 
 func TestScopeThatCanBeRefreshedGetsAWarning(t *testing.T) {
-	for _, c := range []struct {
-		header, cookie string
-		warned         bool
-	}{{"authorization", "", true}, {"X-Auth-Token", "", true}, {"", "sid", true}, {"X-Tenant", "", false}, {"", "", false}} {
+	for text, warned := range map[string]bool{
+		"header:authorization": true, "header:X-Auth-Token": true, "cookie:sid": true, "jwt:jti": true,
+		"header:X-Tenant": false, "jwt:sub": false, "cert": false,
+	} {
+		parts, err := (&callerSettings{scope: []string{text}}).scopeParts()
 		var log strings.Builder
-		flags := callerSettings{scopeHeader: c.header, scopeCookie: c.cookie}
-		flags.warnOfChangingScope(slog.New(slog.NewTextHandler(&log, nil)))
-		if strings.Contains(log.String(), "runs a second time") != c.warned {
-			t.Errorf("%+v logged %q", c, &log)
+		warnOfChangingScope(slog.New(slog.NewTextHandler(&log, nil)), parts)
+		if err != nil || strings.Contains(log.String(), "runs a second time") != warned {
+			t.Errorf("%s logged %q (error %v)", text, &log, err)
 		}
 	}
 }

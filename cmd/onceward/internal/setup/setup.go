@@ -44,6 +44,7 @@ type Route struct {
 	upstreamTLSSettings
 	doubtSettings
 	keySettings
+	keyFromSettings
 	callerSettings
 	webhookSettings
 	deferSettings
@@ -67,6 +68,7 @@ func (r *Route) register(f flags) {
 	r.registerUpstreamTLS(f)
 	r.registerDoubt(f)
 	r.registerKeys(f)
+	r.registerKeyFrom(f)
 	r.registerCallers(f)
 	r.registerWebhooks(f)
 	r.registerDefer(f)
@@ -90,6 +92,7 @@ func (r *Route) assemble(a *assembly) error {
 		r.assemblePool,
 		r.assembleDoubt,
 		r.assembleKeys,
+		r.assembleKeyFrom,
 		r.assembleCallers,
 		r.assembleWebhooks,
 		r.assembleDefer,
