@@ -5,6 +5,7 @@ import (
 
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
+	"github.com/onceward/onceward/cmd/onceward/internal/reconcile"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/oncehttp"
 )
@@ -17,6 +18,9 @@ type assembly struct {
 	proxy proxy.Config
 	// around are put around the proxy, the first innermost. Deferred requests are delivered through them too.
 	around []func(admit.Handler) admit.Handler
+
+	endpoint  *reconcile.Endpoint // nil without --reconcile-url
+	asksAbout []string            // the names whose keys it is asked about
 
 	sources []string // for each of proxy.Options, the setting that it comes from
 	handler admit.Handler

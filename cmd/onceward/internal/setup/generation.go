@@ -29,6 +29,8 @@ type generation struct {
 
 	shared, inherited map[any]*resource // its own, and while it is assembled, those of the one before
 
+	reconciling map[string]bool // the names that have a task to clear their doubt
+
 	starters []func()
 	tasks    []func(context.Context)
 	endTasks context.CancelFunc
@@ -37,7 +39,7 @@ type generation struct {
 
 // newGeneration takes an old one that is nil, except at a reload.
 func newGeneration(p *Proxy, g *onceward.Guard, old *generation) (*generation, error) {
-	gen := &generation{settings: p, guard: g, router: router{routes: map[match]*assembly{}}, shared: map[any]*resource{}}
+	gen := &generation{settings: p, guard: g, router: router{routes: map[match]*assembly{}}, shared: map[any]*resource{}, reconciling: map[string]bool{}}
 	if old != nil {
 		gen.inherited, gen.memory = old.shared, old.memory
 	} else {

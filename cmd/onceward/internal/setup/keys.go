@@ -67,7 +67,7 @@ func (r *Route) assembleKeys(a *assembly) error {
 	a.use("max-response", oncehttp.MaxResponse(r.maxResponse))
 	a.use("timeout", oncehttp.Timeout(r.timeout))
 	a.use("body-timeout", oncehttp.BodyTimeout(r.bodyTimeout))
-	for _, setting := range r.keyed.settings() {
+	for _, setting := range append(r.keyed.settings(), a.reconciled(r.name)...) {
 		a.use("", setting)
 	}
 	if r.requireKey {

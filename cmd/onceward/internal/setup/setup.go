@@ -43,6 +43,7 @@ type Route struct {
 	upstreamSettings
 	upstreamTLSSettings
 	doubtSettings
+	reconcileSettings
 	keySettings
 	keyFromSettings
 	callerSettings
@@ -69,6 +70,7 @@ func (r *Route) register(f flags) {
 	r.registerDoubt(f)
 	r.registerKeys(f)
 	r.registerKeyFrom(f)
+	r.registerReconcile(f)
 	r.registerCallers(f)
 	r.registerWebhooks(f)
 	r.registerDefer(f)
@@ -91,6 +93,7 @@ func (r *Route) assemble(a *assembly) error {
 		r.assembleUpstreamTLS,
 		r.assemblePool,
 		r.assembleDoubt,
+		r.assembleReconcile,
 		r.assembleKeys,
 		r.assembleKeyFrom,
 		r.assembleCallers,

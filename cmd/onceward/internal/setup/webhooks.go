@@ -1,9 +1,11 @@
 package setup
 
 import (
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -33,13 +35,17 @@ func (r *Route) assembleWebhooks(a *assembly) error {
 		settings = append(settings, oncehttp.IgnorePath())
 	}
 	for _, spec := range r.webhooks {
-		prefix, from, _ := strings.Cut(spec, "=")
+		path, from, _ := strings.Cut(spec, "=")
 		source, ok := parseSource(from)
 		if !ok {
 			return mistake("webhook", "--webhook %q: want PREFIX=header:NAME or PREFIX=json:FIELD; "+
 				"form:FIELD, query:NAME and scope are sources too, and + joins several", spec)
 		}
-		a.use("webhook", oncehttp.Webhook(prefix, source, settings...))
+		own := slices.Clip(settings)
+		if !r.given("webhook-on-doubt") || !r.webhook.reruns() {
+			own = append(own, a.reconciled(r.name+":"+prefix.Clean(path))...)
+		}
+		a.use("webhook", oncehttp.Webhook(path, source, own...))
 	}
 	return nil
 }
