@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -91,6 +92,8 @@ func TestTokensNameTheCaller(t *testing.T) {
 	}
 
 	published.Store(down)
+	proxy.Signal(syscall.SIGHUP)
+	harness.Eventually(t, "the reload", func() bool { return strings.Contains(proxy.Log(), "reloaded") })
 	order(kept, second.bearer("ann", later), "caller-unverified")
 	order(kept, first.bearer("ann", later), "replayed")
 	published.Store(second)

@@ -48,7 +48,7 @@ func (r *Route) assembleScope(a *assembly) error {
 	}
 	scope := caller.Scope{Parts: parts}
 	switch {
-	case scope.Has(caller.Certificate) && !r.given("client-ca"):
+	case scope.Has(caller.Certificate) && a.settings.clientCA == "":
 		return mistake("scope", "--scope cert needs --client-ca, which verifies the certificates")
 	case scope.Has(caller.Claim):
 		scope.Tokens, err = r.verifier(a)
