@@ -80,6 +80,7 @@ var (
 
 	charge                      func(context.Context, Order) (Receipt, error)
 	findCharge                  func(context.Context, string) (Receipt, bool, error)
+	refund                      func(context.Context, Receipt) error
 	save, ship, notify, process func(context.Context, Order) error
 	upsert                      func(context.Context, string, Order) error
 )

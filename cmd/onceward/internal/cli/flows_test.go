@@ -159,7 +159,8 @@ func TestEncryptedFlowsNeedTheKey(t *testing.T) {
 	s.run(exitFailure, "flows discard checkout --all", "nothing was changed", keysVariable)
 	s.fail("charge", errNoAnswer)
 	s.order("parked", flow.StateParked, "")
-	for _, command := range []string{"list", "get checkout parked", "abort checkout parked", "resolve checkout parked --did-not-happen"} {
+	s.run(exitOK, "flows list", "2 of the runs cannot be read", keysVariable)
+	for _, command := range []string{"get checkout parked", "abort checkout parked", "resolve checkout parked --did-not-happen"} {
 		s.run(exitFailure, "flows "+command, keysVariable)
 	}
 	s.run(exitFailure, "keys forget parked", "has not ended")
