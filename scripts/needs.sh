@@ -87,6 +87,8 @@ need_servers() {
 	need_version rabbitmq-server rabbitmq-server '>=4'
 	need chromium chromium -
 	need curl curl curl
+	need nginx nginx nginx
+	need flask python3-flask flask
 	/usr/bin/python3 -c 'import urllib3' 2>/dev/null || need python3-urllib3 python3-urllib3 -
 	need_hdfs
 }

@@ -42,6 +42,14 @@ func (p Program) StartProxy(tb testing.TB, upstream, store string, flags ...stri
 	return start(tb, p.command(tb.Context(), tb.TempDir(), args))
 }
 
+// StartCommand is [StartProxy] for a whole command line, with variables such as "NAME=value".
+func StartCommand(tb testing.TB, env []string, args ...string) *Proxy {
+	tb.Helper()
+	cmd := Today.command(tb.Context(), tb.TempDir(), args)
+	cmd.Env = append(cmd.Env, env...)
+	return start(tb, cmd)
+}
+
 func start(tb testing.TB, cmd *exec.Cmd) *Proxy {
 	tb.Helper()
 	p := &Proxy{tb: tb, exited: make(chan struct{})}

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/logging"
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/oncehttp"
 )
 
 // deliver is the queue's deliverFunc.
@@ -19,6 +21,17 @@ func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	if err != nil { // it waits for a reload, or for another replica
 		return err
 	}
+	key, _ := oncehttp.SplitKey(r.Key)
+	ctx = logging.WithRequest(ctx, route.Label, r.header)
+	admit.ShareKey(ctx, &key)
+	err = d.attempt(ctx, route, r)
+	if onceward.IsPermanent(err) { // the queue's own line has only an id
+		d.guard.Logger().WarnContext(ctx, "a delivery failed", "error", err)
+	}
+	return err
+}
+
+func (d *Deferrer) attempt(ctx context.Context, route *Route, r *request) error {
 	// Connect first, then claim: a kill finds no key claimed while the upstream is down.
 	obstacle := d.obstacle(ctx, route, r)
 	limit := route.ageLimit()

@@ -17,6 +17,7 @@ import (
 type Route struct {
 	Proxy    admit.Handler
 	Upstream *url.URL
+	Label    string // for the log
 	// Name is the API's. Unnamed says that it is only the default, and so does not tell two APIs apart.
 	Name    string
 	Unnamed bool

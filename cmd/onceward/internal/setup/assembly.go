@@ -49,7 +49,7 @@ func (gen *generation) assembleRoute(r *Route) (*assembly, error) {
 		a.handler = wrap(a.handler)
 	}
 	a.handler = loggedRoute{r.label(), a.handler}
-	a.queued.Proxy = a.handler
+	a.queued.Proxy, a.queued.Label = a.handler, r.label()
 	return a, nil
 }
 
