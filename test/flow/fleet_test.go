@@ -1,6 +1,7 @@
 package flow_test
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -47,6 +48,11 @@ func (s scene) startFleet(reconcile bool) *fleet {
 		// through. This leaves each shop one transaction at a time, so that they cannot take all four.
 		f.orders.Pool = 3
 	}
+	s.Cleanup(func() {
+		if s.Failed() {
+			f.logUnfinished()
+		}
+	})
 	f.startShop()
 	f.startShop()
 	return f
@@ -100,11 +106,6 @@ func (f *fleet) spareOldFlows() {
 func (f *fleet) settle(mayStay func(flow.Entry) bool) (left []flow.Entry) {
 	f.Helper()
 	f.eventually("every caller has its answer", func() bool { return f.provider.closeOrders(slices.Collect(maps.Keys(f.shops))) })
-	defer func() {
-		if f.Failed() && len(left) > 0 {
-			f.Logf("%d flows are left, such as %+v", len(left), left[0])
-		}
-	}()
 	f.eventually("the flows have settled", func() bool {
 		time.Sleep(200 * time.Millisecond) // a listing takes much work from the server
 		left = f.unfinished()
@@ -141,6 +142,14 @@ func (f *fleet) unfinished() (entries []flow.Entry) {
 		}
 	}
 	return entries
+}
+
+func (f *fleet) logUnfinished() {
+	for _, opened := range f.flows {
+		for e, err := range opened.List(context.WithoutCancel(f.Context())) {
+			f.Logf("%s is %s after %d attempts: %s (%v)", e.Key, e.State, e.Attempts, e.Reason, err)
+		}
+	}
 }
 
 // lastAttempts returns, for each flow that a process began, the records that its last attempt ended.
