@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptrace"
-	"net/textproto"
 	"sync/atomic"
 	"time"
 )
@@ -28,6 +27,7 @@ var errNotAsked = errors.New("the connection ended before the upstream asked for
 // A handshaker sends a guarded request's header with Expect: 100-continue, and its body
 // only when the upstream asks. If the connection ends with no byte of the body sent and no
 // byte of an answer received, a handler that reads before it acts has done nothing.
+// The middleware keeps the upstream's 100 Continue from the client.
 type handshaker struct {
 	next http.RoundTripper
 	log  *slog.Logger
@@ -40,7 +40,6 @@ func (h *handshaker) RoundTrip(r *http.Request) (*http.Response, error) {
 	if !isGuarded(ctx) || !trip.hasBody {
 		return h.next.RoundTrip(r)
 	}
-	hideContinue(httptrace.ContextClientTrace(ctx))
 	for try := 1; ; try++ {
 		res, err := h.offer(r)
 		if !errors.Is(err, errNotAsked) {
@@ -107,16 +106,4 @@ func expecting(r *http.Request, body *heldBody) *http.Request {
 		r.TransferEncoding = []string{"chunked"} // or the transport may read the body to decide
 	}
 	return r
-}
-
-// hideContinue keeps 100 Continue from the hook by which ReverseProxy passes
-// informational responses to the client.
-func hideContinue(trace *httptrace.ClientTrace) {
-	pass := trace.Got1xxResponse
-	trace.Got1xxResponse = func(status int, header textproto.MIMEHeader) error {
-		if status == http.StatusContinue {
-			return nil
-		}
-		return pass(status, header)
-	}
 }

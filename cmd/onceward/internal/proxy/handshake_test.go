@@ -135,7 +135,11 @@ func TestHandshakeIsOnlyForGuardedBodies(t *testing.T) {
 	})
 	r.post("empty").wantProblem(t, http.StatusBadGateway, "outcome-unknown", false)
 	r.do(http.MethodPost, "/orders", "no key").wantProblem(t, http.StatusBadGateway, "outcome-unknown", false)
-	r.wantRuns(2)
+	emptyChunks, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+r.addr, io.MultiReader())
+	check(t, err)
+	emptyChunks.Header.Set("Idempotency-Key", "chunks")
+	read(r.client.Do(emptyChunks)).wantProblem(t, http.StatusBadGateway, "outcome-unknown", false) //nolint:bodyclose // read closes it
+	r.wantRuns(3)
 }
 
 func TestHandshakeWithAnUpstreamThatNeverAsks(t *testing.T) {
