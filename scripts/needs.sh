@@ -69,6 +69,15 @@ need_hdfs() {
 	fi
 }
 
+# need_express installs the packages of js, of which the Go tests run Express.
+need_express() {
+	need npm npm nodejs
+	if [[ ! -d $root/js/node_modules/express ]]; then
+		echo "Installing Express with npm into $root/js"
+		(cd "$root/js" && npm ci --no-audit --no-fund)
+	fi
+}
+
 # need_servers also installs the clients that the tests run.
 need_servers() {
 	local postgres_bin
@@ -89,6 +98,9 @@ need_servers() {
 	need curl curl curl
 	need nginx nginx nginx
 	need flask python3-flask flask
+	need gunicorn - gunicorn
+	need uvicorn - uvicorn
+	need_express
 	/usr/bin/python3 -c 'import urllib3' 2>/dev/null || need python3-urllib3 python3-urllib3 -
 	need_hdfs
 }
