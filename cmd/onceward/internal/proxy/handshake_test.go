@@ -94,7 +94,7 @@ func TestHandshakeSendsAgainWhatWasNeverAskedFor(t *testing.T) {
 			req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+r.addr, body(text))
 			check(t, err)
 			req.Header.Set("Idempotency-Key", "k")
-			got := read(r.client.Do(req)) //nolint:bodyclose // read closes it
+			got := read(r.client.Do(req))
 			if got.err != nil || got.body != text || got.header["Content-Type"] != nil {
 				t.Errorf("got %d with %d bytes and %v (%v)", got.status, len(got.body), got.header, got.err)
 			}
@@ -138,7 +138,7 @@ func TestHandshakeIsOnlyForGuardedBodies(t *testing.T) {
 	emptyChunks, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+r.addr, io.MultiReader())
 	check(t, err)
 	emptyChunks.Header.Set("Idempotency-Key", "chunks")
-	read(r.client.Do(emptyChunks)).wantProblem(t, http.StatusBadGateway, "outcome-unknown", false) //nolint:bodyclose // read closes it
+	read(r.client.Do(emptyChunks)).wantProblem(t, http.StatusBadGateway, "outcome-unknown", false)
 	r.wantRuns(3)
 }
 
