@@ -72,7 +72,7 @@ need_hdfs() {
 # need_express installs the packages of js, of which the Go tests run Express.
 need_express() {
 	need npm npm nodejs
-	if [[ ! -d $root/js/node_modules/express ]]; then
+	if ! (cd "$root/js" && npm ls >/dev/null 2>&1); then
 		echo "Installing Express with npm into $root/js"
 		(cd "$root/js" && npm ci --no-audit --no-fund)
 	fi
