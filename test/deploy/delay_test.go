@@ -29,7 +29,7 @@ func TestDuringTheDelayItIsNotReadyServesAndDeliversNothing(t *testing.T) {
 	upstream, store, admin := harness.StartUpstream(t, nil), harness.SQLite(t), testserver.FreeAddr(t)
 	flags := []string{"--journal", t.TempDir(), "--defer", "/orders", "--log-format", "json"}
 	proxy := harness.StartProxy(t, upstream.URL, store, append(flags, "--admin", admin, "--shutdown-delay", "1h")...)
-	if a := order(plain, proxy.URL, "before"); a.StatusCode != 201 || a.Close {
+	if a := order(plain, proxy.URL, "before"); a.StatusCode != http.StatusCreated || a.Close {
 		t.Fatalf("before the signal: %+v", a)
 	}
 	proxy.Signal(syscall.SIGTERM)
@@ -37,7 +37,7 @@ func TestDuringTheDelayItIsNotReadyServesAndDeliversNothing(t *testing.T) {
 	send(plain, http.MethodGet, "http://"+admin+"/readyz", "").want(t, 503, "stopping")
 	order(plain, proxy.URL, "deferred", "Prefer", "respond-async").want(t, 202, "pending")
 	for i := range 20 {
-		if a := order(plain, proxy.URL, strconv.Itoa(i)); a.StatusCode != 201 || !a.Close {
+		if a := order(plain, proxy.URL, strconv.Itoa(i)); a.StatusCode != http.StatusCreated || !a.Close {
 			t.Fatalf("during the delay: %+v", a)
 		}
 	}

@@ -69,7 +69,9 @@ func TestKubernetesManifest(t *testing.T) {
 		env = append(env, variable.Name+"="+secrets[variable.Name])
 	}
 	proxy := harness.StartCommand(t, env, args...)
-	ask := func(p probe) answer { return send(plain, http.MethodGet, "http://"+addresses[p.Get.Port]+p.Get.Path, "") }
+	ask := func(p probe) answer {
+		return send(plain, http.MethodGet, "http://"+addresses[p.Get.Port]+p.Get.Path, "")
+	}
 
 	for _, p := range []probe{c.Startup, c.Liveness, c.Readiness} {
 		ask(p).want(t, 200, "ok\n")
