@@ -17,12 +17,14 @@ import (
 // A Size is a number of bytes, such as 10MiB.
 type Size int64
 
+// Type names the kind of value in the help.
 func (*Size) Type() string { return "size" }
 
 func (s *Size) String() string {
 	return strings.NewReplacer(".0 ", "", " ", "").Replace(humanize.IBytes(uint64(max(*s, 0))))
 }
 
+// Set implements pflag.Value. Its error does not quote the text.
 func (s *Size) Set(text string) error {
 	n, err := humanize.ParseBytes(text)
 	if err != nil || n == 0 || n > math.MaxInt64 {
@@ -37,6 +39,7 @@ var errDuration = errors.New("want a duration such as 500ms, 30s, 5m, 24h or 7d"
 // A Duration is a duration that is not negative.
 type Duration time.Duration
 
+// Type names the kind of value in the help.
 func (*Duration) Type() string { return "duration" }
 
 func (d *Duration) String() string {
@@ -52,6 +55,7 @@ func (d *Duration) String() string {
 	}
 }
 
+// Set implements pflag.Value. Its error does not quote the text.
 func (d *Duration) Set(text string) error {
 	parsed, err := duration.Parse(text)
 	if err != nil || parsed < 0 {
@@ -64,9 +68,12 @@ func (d *Duration) Set(text string) error {
 // An Age is pflag's own duration, with days.
 type Age time.Duration
 
-func (*Age) Type() string     { return "duration" }
+// Type names the kind of value in the help.
+func (*Age) Type() string { return "duration" }
+
 func (a *Age) String() string { return time.Duration(*a).String() }
 
+// Set implements pflag.Value. Its error does not quote the text.
 func (a *Age) Set(text string) error {
 	parsed, err := duration.Parse(text)
 	if err != nil {
@@ -82,9 +89,12 @@ type Choice struct {
 	Choices []string
 }
 
-func (c *Choice) Type() string   { return strings.Join(c.Choices, "|") }
+// Type names the kind of value in the help.
+func (c *Choice) Type() string { return strings.Join(c.Choices, "|") }
+
 func (c *Choice) String() string { return c.Value }
 
+// Set implements pflag.Value. Its error does not quote the text.
 func (c *Choice) Set(text string) error {
 	if !slices.Contains(c.Choices, text) {
 		return fmt.Errorf("want one of %s", strings.Join(c.Choices, ", "))
