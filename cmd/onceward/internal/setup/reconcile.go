@@ -83,9 +83,9 @@ func (a *assembly) reconciled(name string) []oncehttp.Setting {
 	a.asksAbout = append(a.asksAbout, name)
 	if !a.reconciling[name] {
 		a.reconciling[name] = true
-		a.background(func(ctx context.Context) { _ = a.guard.KeepReconciling(ctx, name, a.generation.ask) }) // it ends with ctx
+		a.background(func(ctx context.Context) { _ = a.guard.KeepReconciling(ctx, name, a.ask) }) // it ends with ctx
 	}
-	return []oncehttp.Setting{oncehttp.OnDoubt(onceward.Reconcile(a.generation.ask))}
+	return []oncehttp.Setting{oncehttp.OnDoubt(onceward.Reconcile(a.ask))}
 }
 
 // ask puts the question to the route of the request that is in doubt. Routes can share a name,
