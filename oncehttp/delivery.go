@@ -123,8 +123,10 @@ func (x *exchange) pathDigest() []byte {
 	return sum[:]
 }
 
+// longestIDAtPath leaves room in a key for the digest.
+const longestIDAtPath = onceward.MaxKey - 64
+
 // pathKey starts with as much of the id as fits, so that a search finds it.
 func (x *exchange) pathKey(id string) string {
-	const room = onceward.MaxKey - 64
-	return JoinKey(id[:min(len(id), room)], id+callerSeparator+x.path())
+	return JoinKey(id[:min(len(id), longestIDAtPath)], id+callerSeparator+x.path())
 }

@@ -34,7 +34,11 @@ func (x *exchange) memo() []byte {
 	}
 	b = wire.AppendInt(b, len(x.recordHeaders))
 	for _, name := range x.recordHeaders {
-		b = appendValues(wire.AppendString(b, http.CanonicalHeaderKey(name)), x.r.Header.Values(name))
+		name, values := http.CanonicalHeaderKey(name), x.r.Header.Values(name)
+		if name == "Host" { // net/http keeps it apart
+			values = []string{hostOf(x.r)}
+		}
+		b = appendValues(wire.AppendString(b, name), values)
 	}
 	if len(b) > largestMemo {
 		return []byte{memoFormat}
@@ -61,6 +65,8 @@ func ParseRequest(e onceward.Entry) (Request, error) {
 	switch {
 	case e.Err != nil:
 		err = e.Err
+	case r.Caller != "" && len(r.Key) >= longestIDAtPath:
+		err = errors.New("its delivery's id was too long to keep whole")
 	case len(e.Memo) > 0:
 		err = r.readMemo(e.Memo)
 	default:

@@ -31,7 +31,7 @@ func (v *values) UnmarshalJSON(data []byte) error {
 }
 
 // parseAnswer refuses a member that it does not know: a misspelt "body" would be replayed as an empty one.
-func parseAnswer(text []byte, oldEnough bool) (onceward.Verdict, error) {
+func parseAnswer(text []byte, oldEnough bool, terms Terms) (onceward.Verdict, error) {
 	var a answer
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
@@ -48,19 +48,26 @@ func parseAnswer(text []byte, oldEnough bool) (onceward.Verdict, error) {
 		err = fmt.Errorf(`its outcome is %.40q, and must be "happened" or "did-not-happen"`, a.Outcome)
 	case a.Body != nil && a.BodyBase64 != nil:
 		err = errors.New("it has both body and body_base64")
+	case terms.Webhook && a.Status/100 != 2:
+		err = fmt.Errorf("its status is %d, and a webhook that happened needs a 2xx", a.Status)
 	default:
 		var v onceward.Verdict
-		if v, err = a.happened(); err == nil {
+		if v, err = a.happened(terms); err == nil {
 			return v, nil
 		}
 	}
 	return onceward.Verdict{}, fmt.Errorf("the reconcile URL's answer cannot be used: %w", err)
 }
 
-func (a answer) happened() (onceward.Verdict, error) {
+func (a answer) happened(terms Terms) (onceward.Verdict, error) {
+	if terms.StatusOnly {
+		return oncehttp.Happened(a.Status, nil, nil)
+	}
 	header, body := http.Header{}, a.BodyBase64
 	for name, list := range a.Headers {
-		header[name] = list
+		if terms.KeepCookies || http.CanonicalHeaderKey(name) != "Set-Cookie" {
+			header[name] = list
+		}
 	}
 	if a.Body != nil {
 		body = []byte(*a.Body)

@@ -10,13 +10,16 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/oncehttp"
 )
 
 const (
+	// timeout bounds the wait for a turn, and then the answer.
 	timeout = 10 * time.Second
 	// largestAnswer has room for the default --max-response in base64.
 	largestAnswer = 12 << 20
@@ -37,6 +40,17 @@ type Endpoint struct {
 	Transport http.RoundTripper
 }
 
+// Terms say what may be stored for the keys of one name, so that a verdict
+// replays no more than the upstream's own answer would have.
+type Terms struct {
+	// Webhook allows only a 2xx: the sender would get any other for ever.
+	Webhook bool
+	// StatusOnly drops the headers and the body.
+	StatusOnly bool
+	// KeepCookies keeps Set-Cookie.
+	KeepCookies bool
+}
+
 // A question is the body of the POST.
 type question struct {
 	Key        string      `json:"key"`
@@ -48,26 +62,34 @@ type question struct {
 	Headers    http.Header `json:"headers"`
 }
 
-// Ask is a reconcile function.
-func (e *Endpoint) Ask(ctx context.Context, doubted onceward.Entry) (onceward.Verdict, error) {
+// Ask returns the upstream's verdict on a key in doubt.
+func (e *Endpoint) Ask(ctx context.Context, doubted onceward.Entry, terms Terms) (onceward.Verdict, error) {
 	r, err := oncehttp.ParseRequest(doubted)
 	if err != nil {
 		return onceward.Verdict{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+	for name, values := range r.Header {
+		// JSON would change the value, and the upstream would then find no such request.
+		if slices.ContainsFunc(values, func(v string) bool { return !utf8.ValidString(v) }) {
+			return onceward.Verdict{}, fmt.Errorf("the reconcile URL cannot be asked, as the recorded header %s is not UTF-8", name)
+		}
+	}
 	select {
 	case turns <- struct{}{}:
 		defer func() { <-turns }()
+	case <-time.After(timeout):
+		return onceward.Verdict{}, errors.New("too many questions are waiting for the reconcile URL")
 	case <-ctx.Done():
-		return onceward.Verdict{}, fmt.Errorf("too many questions are waiting for the reconcile URL: %w", ctx.Err())
+		return onceward.Verdict{}, ctx.Err()
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	body, err := e.post(ctx, question{r.Key, r.Caller, doubted.Name, r.Method, r.Path, int64(doubted.Age.Seconds()), r.Header})
 	if err != nil || body == nil {
 		return onceward.Verdict{}, err
 	}
 	// The age is from before the question, so the request had had all that time to arrive.
-	return parseAnswer(body, doubted.Age > e.After)
+	return parseAnswer(body, doubted.Age > e.After, terms)
 }
 
 // post follows no redirect. It returns no body and no error for a 404, by which the upstream says that it cannot tell.

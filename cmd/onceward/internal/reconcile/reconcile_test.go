@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -57,7 +58,7 @@ func TestOnlyAClearAnswerCounts(t *testing.T) {
 			defer server.Close()
 			u, _ := url.Parse(server.URL)
 			e := Endpoint{URL: u, Token: "secret", After: time.Minute, Transport: server.Client().Transport}
-			got, err := e.Ask(t.Context(), onceward.Entry{Name: "http", Key: "k", Note: "POST /orders", Age: c.age})
+			got, err := e.Ask(t.Context(), onceward.Entry{Name: "http", Key: "k", Note: "POST /orders", Age: c.age}, Terms{})
 			if !reflect.DeepEqual(got, c.want) || (err == nil) != (c.err == "") || (err != nil && !strings.Contains(err.Error(), c.err)) {
 				t.Fatalf("got %v and %v, want %v and %q", got, err, c.want, c.err)
 			}
@@ -65,11 +66,38 @@ func TestOnlyAClearAnswerCounts(t *testing.T) {
 	}
 }
 
+// A slowUpstream takes no real time in a bubble, as a socket would.
+type slowUpstream time.Duration
+
+func (s slowUpstream) RoundTrip(r *http.Request) (*http.Response, error) {
+	time.Sleep(time.Duration(s))
+	return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody}, r.Context().Err()
+}
+
+func TestTheWaitForATurnTakesNoTimeFromTheAnswer(t *testing.T) {
+	shared := turns
+	defer func() { turns = shared }()
+	synctest.Test(t, func(t *testing.T) {
+		turns = make(chan struct{}, 1)
+		e := Endpoint{URL: &url.URL{}, Transport: slowUpstream(timeout * 3 / 4)}
+		errs := make(chan error)
+		for range 3 {
+			go func() {
+				_, err := e.Ask(t.Context(), onceward.Entry{Key: "k", Note: "POST /"}, Terms{})
+				errs <- err
+			}()
+		}
+		if first, refused, second := <-errs, <-errs, <-errs; first != nil || second != nil || refused == nil {
+			t.Errorf("got %v, %v and %v", first, refused, second)
+		}
+	})
+}
+
 func FuzzAnswer(f *testing.F) {
 	f.Add(`{"outcome":"happened","status":201,"headers":{"A":["b"],"C":"d"},"body":"text"}`)
 	f.Add(`{"outcome":"did-not-happen"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		v, err := parseAnswer([]byte(text), false)
+		v, err := parseAnswer([]byte(text), false, Terms{})
 		if reflect.DeepEqual(v, onceward.DidNotHappen()) || (err != nil && !reflect.DeepEqual(v, onceward.Verdict{})) {
 			t.Fatalf("got %v and %v", v, err)
 		}

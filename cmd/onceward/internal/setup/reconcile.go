@@ -3,6 +3,7 @@ package setup
 import (
 	"context"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,9 @@ func (r *Route) assembleReconcile(a *assembly) error {
 		}
 	case (target.Scheme != "http" && target.Scheme != "https") || target.Hostname() == "":
 		return mistake(setting, "--reconcile-url must be an http or https URL, or a path such as /onceward")
+	case r.inheritsAnothersURL(&a.settings.Top):
+		return mistake("upstream", "this route has its own upstream, but inherits a --reconcile-url whose service may say that its requests did not happen: "+
+			`set reconcile-url in the route, to "" for none`)
 	}
 	if e.Token, err = r.reconcileToken(); err != nil {
 		return err
@@ -60,6 +64,11 @@ func (r *Route) assembleReconcile(a *assembly) error {
 		})
 	}
 	return nil
+}
+
+// inheritsAnothersURL reports whether the route takes the top level's reconcile URL, and not its upstream.
+func (r *Route) inheritsAnothersURL(top *Route) bool {
+	return top.upstream != "" && r.upstream != top.upstream && reflect.DeepEqual(r.origins["reconcile-url"], top.origins["reconcile-url"])
 }
 
 func (r *Route) reconcileToken() (string, error) {
@@ -99,7 +108,10 @@ func (gen *generation) ask(ctx context.Context, doubted onceward.Entry) (oncewar
 	if a == nil || !slices.Contains(a.asksAbout, doubted.Name) {
 		return onceward.Verdict{}, nil
 	}
-	return a.endpoint.Ask(ctx, doubted)
+	webhook := doubted.Name != a.route.name
+	return a.endpoint.Ask(ctx, doubted, reconcile.Terms{
+		Webhook: webhook, StatusOnly: webhook && !a.route.webhookReplayBody, KeepCookies: a.route.keepCookies,
+	})
 }
 
 // routeOf returns nil if the request has no route, or could have had more than one.
