@@ -1,6 +1,7 @@
 package deferral
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -55,7 +56,7 @@ func (d *Deferrer) attempt(ctx context.Context, route *Route, r *request) error 
 
 // obstacle returns nil if this replica can send r now.
 func (d *Deferrer) obstacle(ctx context.Context, route *Route, r *request) error {
-	if err := d.checkOurs(r); err != nil {
+	if err := cmp.Or(d.checkOurs(r), d.checkRoute(route, r)); err != nil {
 		return err
 	}
 	return route.upstream().check(ctx)

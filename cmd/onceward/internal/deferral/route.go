@@ -79,26 +79,49 @@ func (d *Deferrer) ageLimit(r *request) time.Duration {
 // owner stands in for the name of an API that has none, and is otherwise empty.
 func (d *Deferrer) owner(r *Route) string {
 	if r.Unnamed && d.config.shared() {
-		return r.Upstream.Scheme + "://" + r.Upstream.Host + r.Upstream.Opaque + strings.TrimSuffix(r.Upstream.Path, "/")
+		return r.address()
 	}
 	return ""
 }
 
+func (r *Route) address() string {
+	return r.Upstream.Scheme + "://" + r.Upstream.Host + r.Upstream.Opaque + strings.TrimSuffix(r.Upstream.Path, "/")
+}
+
 // served is a path that this process defers, or has deferred, and the owner of its requests.
 // The past counts, so that a reload which ends the deferral or moves the upstream strands nothing.
-type served struct{ prefix, owner string }
+type served struct {
+	prefix, owner  string
+	label, address string // of the route that defers it
+}
 
 // serve notes what the routes defer to this queue.
 func (d *Deferrer) serve(routes []*Route) {
 	all := slices.Clone(*d.served.Load())
 	for _, r := range routes {
 		for _, p := range r.Prefixes {
-			if s := (served{prefix.Clean(p), d.owner(r)}); d.takes(r) && !slices.Contains(all, s) {
+			if s := (served{prefix.Clean(p), d.owner(r), r.Label, r.address()}); d.takes(r) && !slices.Contains(all, s) {
 				all = append(all, s)
 			}
 		}
 	}
 	d.served.Store(&all)
+}
+
+// checkRoute returns an error if r has fallen to a route that never deferred its path, and that has another
+// upstream than those which did. That upstream's 404 would count as the delivery.
+func (d *Deferrer) checkRoute(route *Route, r *request) (err error) {
+	path := prefix.Clean(r.path())
+	for _, s := range *d.served.Load() {
+		switch {
+		case !prefix.Covers(s.prefix, path):
+		case s.label == route.Label || s.address == route.address():
+			return nil
+		default:
+			err = fmt.Errorf("it was deferred by the route %s, and the route %s, which has its path now, has another upstream and does not defer it", s.label, route.Label)
+		}
+	}
+	return err
 }
 
 // checkOurs returns an error if r may be for another API, whose proxy was left with the same name.
