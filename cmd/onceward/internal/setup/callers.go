@@ -84,6 +84,9 @@ func (c *callerSettings) scopeParts() (parts []caller.Part, err error) {
 		if err != nil {
 			return nil, mistake(setting, "the scope %q: %w", text, err)
 		}
+		if setting == "scope" && part == (caller.Part{Kind: caller.Header, Name: "Host"}) { // net/http keeps it apart, so it is never found
+			return nil, mistake(setting, "the host cannot be a part of a scope: give each host a route with a name of its own")
+		}
 		parts = append(parts, part)
 	}
 	return parts, nil

@@ -64,6 +64,9 @@ func (gen *generation) assemble() error {
 		gen.routes = append(gen.routes, a)
 		gen.router.add(a)
 	}
+	if err := gen.checkHosts(); err != nil {
+		return err
+	}
 	return p.Top.locate(p.assemble(gen))
 }
 

@@ -24,8 +24,14 @@ func (r *Route) assembleKeyFrom(a *assembly) error {
 			return mistake("key-from", "--key-from %q: want header:NAME, json:FIELD, form:FIELD or query:NAME", text)
 		}
 		// Read as one name, it would never be found, and every request would run unguarded.
-		if _, second, _ := strings.Cut(name, "+"); strings.Contains(second, ":") {
+		if i := strings.IndexAny(name, "+; "); i >= 0 && strings.Contains(name[i:], ":") {
 			return mistake("key-from", "--key-from %q: separate the parts with commas", text)
+		}
+		if name != strings.TrimSpace(name) {
+			return mistake("key-from", "--key-from %q: write no space around the name", text)
+		}
+		if kind == "json" && (strings.HasPrefix(name, "$.") || strings.HasPrefix(name, "/") || strings.Contains(name, "[")) {
+			return mistake("key-from", "--key-from %q: name a JSON field with dots alone, as in json:items.0.id", text)
 		}
 		parts = append(parts, namedSources[kind](name))
 		if kind == "header" {

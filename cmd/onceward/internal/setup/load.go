@@ -2,6 +2,7 @@ package setup
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
@@ -125,5 +126,28 @@ func (p *Proxy) readRoute(f *file, n *yaml.Node) (*Route, error) {
 	if r.path == "" {
 		return nil, f.errorf(n, "a route needs a path, such as /orders, or / for all")
 	}
+	r.dropOverruled(func(setting string) bool {
+		return slices.ContainsFunc(entries, func(e entry) bool { return e.name == setting })
+	})
 	return r, r.locate(r.checkPrefixes(&p.Top))
+}
+
+// dropOverruled forgets what the route has inherited and says in other words itself.
+// An inherited key-from would beat its own header, and its requests would run unguarded.
+func (r *Route) dropOverruled(own func(setting string) bool) {
+	if own("header") && !own("key-from") {
+		r.keyFrom = nil
+	}
+	if !own("scope") && !own("scope-header") && !own("scope-cookie") {
+		return
+	}
+	if !own("scope") {
+		r.scope = nil
+	}
+	if !own("scope-header") {
+		r.scopeHeader = ""
+	}
+	if !own("scope-cookie") {
+		r.scopeCookie = ""
+	}
 }

@@ -79,6 +79,23 @@ func TestARouteBeatsFlagsWhichBeatTheTopOfTheFile(t *testing.T) {
 	}
 }
 
+func TestARouteBeatsWhatItInheritsInOtherWords(t *testing.T) {
+	p := loaded(t, up+`routes:
+  - {path: /a, header: X-Key, scope: "cookie:own"}
+  - {path: /b, scope-cookie: own}
+  - {path: /c}
+`, "--key-from", "json:id", "--scope-header", "Top")
+	var got []string
+	for _, r := range p.Routes {
+		parts, err := r.scopeParts()
+		got = append(got, fmt.Sprint(r.keyFrom, parts, err))
+	}
+	want := []string{"[] [cookie:own] <nil>", "[json:id] [cookie:own] <nil>", "[json:id] [header:Top] <nil>"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAFileSavedOnWindowsReadsTheSame(t *testing.T) {
 	crlf := strings.ReplaceAll(sample, "\n", "\r\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
@@ -146,6 +163,11 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{route + "upstream-ca: hush\n", "p.yaml:4: --upstream-ca: no such file"},
 		{route + "methods: GET\n", "p.yaml:4: GET cannot be guarded"},
 		{route + "max-response: 1GiB\n", "p.yaml:4: the response limit"},
+		{route + "key-from: json:a json:b\n", `p.yaml:4: --key-from "json:a json:b": separate the parts`},
+		{route + "key-from: 'json: id'\n", `p.yaml:4: --key-from "json: id": write no space`},
+		{route + "key-from: json:$.id\n", `p.yaml:4: --key-from "json:$.id": name a JSON field with dots`},
+		{route + "key-from: json:items[0].id\n", `p.yaml:4: --key-from "json:items[0].id": name a JSON field with dots`},
+		{route + "scope: header:host\n", "p.yaml:4: the host cannot be a part of a scope"},
 		{route + "cors-origin: nowhere\n", "p.yaml:4: "},
 		{route + "defer: /b\n", `p.yaml:4: defer: "/b" is outside the route`},
 		{route + "ttl: 1h\n- path: /a/\n", "p.yaml:5: two routes have the path /a: the other is at p.yaml:3"},
