@@ -3,6 +3,7 @@ package oncehttp
 // A webhook's id runs once at each path. The first path to bring an id stores it
 // under the id itself, where operators and every release look for it, with the path
 // as its fingerprint. Any other path stores it under a key of the id and the path.
+// Where a sender gives one id to different bodies, the body counts as part of the path.
 //
 // The first record can go, by a release or its TTL, while the others stay. So a
 // delivery that has claimed either key looks at the other before it runs. Of two
@@ -32,7 +33,7 @@ func (x *exchange) beginDelivery(id string, opts []onceward.CallOption) (*oncewa
 			return x.beginAs(x.pathKey(id), nil, opts)
 		}
 	}
-	call, err := x.beginAs(id, x.pathDigest(), opts)
+	call, err := x.beginAs(id, x.deliveryDigest(), opts)
 	if stored, ok := storedFingerprint(err); ok {
 		ours, err := x.holdsID(id)
 		switch {
@@ -92,6 +93,12 @@ func (x *exchange) holdsID(id string) (bool, error) {
 	switch {
 	case err != nil || e.State == onceward.StateAbsent:
 		return false, err
+	case bytes.Equal(e.Fingerprint, x.deliveryDigest()) && x.bodyDigest != "":
+		return true, nil
+	case len(e.Fingerprint) > sha256.Size && x.bodyDigest != "": // it stands for another body
+		return false, nil
+	case len(e.Fingerprint) > sha256.Size: // the webhook had a sender then, and the body no longer counts
+		return x.route.ignorePath || bytes.HasPrefix(e.Fingerprint, digestOf(x.path())), nil
 	case x.route.ignorePath || bytes.Equal(e.Fingerprint, x.pathDigest()):
 		return true, nil
 	case len(e.Fingerprint) > 0:
@@ -119,7 +126,19 @@ func (x *exchange) pathDigest() []byte {
 	if path == x.route.prefix {
 		return nil
 	}
-	sum := sha256.Sum256([]byte(path))
+	return digestOf(path)
+}
+
+// deliveryDigest is the fingerprint of the record under the id itself.
+func (x *exchange) deliveryDigest() []byte {
+	if x.bodyDigest == "" {
+		return x.pathDigest()
+	}
+	return append(digestOf(x.path()), x.bodyDigest...)
+}
+
+func digestOf(text string) []byte {
+	sum := sha256.Sum256([]byte(text))
 	return sum[:]
 }
 
@@ -128,5 +147,5 @@ const longestIDAtPath = onceward.MaxKey - 64
 
 // pathKey starts with as much of the id as fits, so that a search finds it.
 func (x *exchange) pathKey(id string) string {
-	return JoinKey(id[:min(len(id), longestIDAtPath)], id+callerSeparator+x.path())
+	return JoinKey(id[:min(len(id), longestIDAtPath)], id+callerSeparator+x.path()+x.bodyDigest)
 }

@@ -115,6 +115,9 @@ func (h *handler) ServeThrough(w http.ResponseWriter, r *http.Request, gate admi
 
 // route returns nil for a request that passes through.
 func (h *handler) route(r *http.Request) *route {
+	if hook := h.signedRoute(r); hook != nil {
+		return hook
+	}
 	if !slices.Contains(h.methods, r.Method) {
 		return nil
 	}
@@ -146,6 +149,9 @@ type exchange struct {
 	sizeID   uint64           // of its key, in the budget's sizes
 	caller   string           // the digest of its scope, if it has one
 	mismatch *problem.Problem // how the request differs from the one that has its key
+
+	needsAnswer bool   // the sender reads the body of the answer
+	bodyDigest  string // set if the sender gives one id to different bodies
 
 	clientKey string
 	result    admit.Result

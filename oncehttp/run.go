@@ -255,7 +255,7 @@ func (x *exchange) leaveToRetry(call *onceward.Call, rec *recorder) {
 
 func (x *exchange) toStore(rec *recorder) *response {
 	switch {
-	case x.route.source != nil && (!x.route.replayBody || rec.overflowed()):
+	case x.route.source != nil && ((!x.route.replayBody && !x.needsAnswer) || rec.overflowed()):
 		return &response{status: rec.status}
 	case rec.overflowed():
 		return &response{status: rec.status, dropped: true}

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/signature"
 )
 
 // A Source says where a request's id is: a [Webhook]'s delivery id, or the key of [KeyFrom].
@@ -20,6 +21,8 @@ type Source struct {
 	kind  sourceKind
 	name  string
 	parts []Source
+
+	verifier func(publicURL string) (*signature.Verifier, error) // for inSender
 }
 
 type sourceKind int
@@ -31,6 +34,7 @@ const (
 	inQuery
 	inScope
 	inParts
+	inSender
 )
 
 // FromHeader takes the id from a header, such as X-GitHub-Delivery or Host.
@@ -122,6 +126,8 @@ func (x *exchange) read(s Source) string {
 		return x.r.URL.Query().Get(s.name)
 	case inScope:
 		return x.caller
+	case inSender:
+		return x.route.verifier.ID(x.r, x.body)
 	case inParts:
 		return x.readParts(s.leaves())
 	default:

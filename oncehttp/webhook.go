@@ -1,7 +1,9 @@
 package oncehttp
 
 import (
+	"cmp"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/internal/problem"
+	"github.com/onceward/onceward/internal/signature"
 )
 
 // Webhook guards deliveries under a path prefix by their id, for senders that
@@ -17,8 +20,8 @@ import (
 // is kept, and it is replayed with no body. A delivery with no id passes through
 // and is logged.
 //
-// The handler must check the sender's signature before it answers 2xx, or anyone
-// can use up an id.
+// Unless the id is [FromSender], the handler must check the sender's signature
+// before it answers 2xx, or anyone can use up an id.
 func Webhook(prefix string, id Source, settings ...Setting) Option {
 	hook := webhook{
 		prefix: prefix,
@@ -32,7 +35,11 @@ func Webhook(prefix string, id Source, settings ...Setting) Option {
 }
 
 // webhookTerms are the settings that only a webhook has.
-type webhookTerms struct{ replayBody, ignorePath bool }
+type webhookTerms struct {
+	replayBody, ignorePath bool
+	publicURL              string
+	verifier               *signature.Verifier // nil if there is no sender
+}
 
 // ReplayBody makes a [Webhook] replay the headers and the body of its answer too,
 // for senders that read them, as Adyen does "[accepted]" and Twilio TwiML. Anyone
@@ -53,7 +60,8 @@ func (h *webhook) name(middleware string) string { return middleware + ":" + pre
 
 func (c *config) checkWebhooks() error {
 	seen := map[string]bool{}
-	for _, h := range c.webhooks {
+	for i := range c.webhooks {
+		h := &c.webhooks[i]
 		name := h.name(c.name)
 		switch {
 		case !strings.HasPrefix(h.prefix, "/"):
@@ -63,7 +71,7 @@ func (c *config) checkWebhooks() error {
 		case seen[name]:
 			return fmt.Errorf("the webhook prefix %q is given twice", h.prefix)
 		}
-		if err := h.source.check(c.scope.Of != nil); err != nil {
+		if err := cmp.Or(h.source.check(c.scope.Of != nil), h.prepareVerifier()); err != nil {
 			return fmt.Errorf("webhook %s: %w", h.prefix, err)
 		}
 		seen[name] = true
@@ -75,13 +83,17 @@ func (x *exchange) serveWebhook() {
 	if x.route.source.hasScope() && !x.findCaller(nil) {
 		return
 	}
-	if !x.readBody() {
+	if !x.readBody() || !x.verify() {
 		return
 	}
+	x.noteSender()
 	var err error
 	switch x.clientKey, err = x.deliveryID(); {
 	case err != nil:
 		x.refuse(problem.KeyInvalid(err.Error()))
+	case x.r.Method == http.MethodGet: // Twilio's; clients and proxies repeat a GET freely
+		x.result.Outcome = admit.Unguarded
+		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
 	case x.clientKey == "":
 		x.result.Outcome = admit.Unguarded
 		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",

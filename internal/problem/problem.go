@@ -109,6 +109,8 @@ var (
 		"There is no room to keep this request until the service can take it, and it did not run. Retry with the same key.")
 	NoRoute = New("no-route", http.StatusNotFound, false, "No route",
 		"This server has no route for that host and path, and sent the request nowhere. Check the URL.")
+	SignatureInvalid = New("signature-invalid", http.StatusUnauthorized, false, "Signature invalid",
+		"The webhook's signature is missing, malformed, too old or wrong, and the delivery did not run. The operator's log says which.")
 	TargetInvalid = New("target-invalid", http.StatusBadRequest, false, "Request target invalid",
 		"This server forwards requests for paths, and opens no tunnels. Ask for a path that starts with /.")
 )

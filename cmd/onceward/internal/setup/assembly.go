@@ -7,6 +7,7 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/cmd/onceward/internal/reconcile"
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/signature"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -21,6 +22,8 @@ type assembly struct {
 
 	endpoint  *reconcile.Endpoint // nil without --reconcile-url
 	asksAbout []string            // the names whose keys it is asked about
+
+	verifier *signature.Verifier // nil without --sender
 
 	sources []string // for each of proxy.Options, the setting that it comes from
 	handler admit.Handler

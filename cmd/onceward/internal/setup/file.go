@@ -149,6 +149,9 @@ func (f *file) text(e entry, n *yaml.Node) (string, error) {
 // set gives a flag the entry's value, and returns where that came from. One value
 // is read as on the command line, where commas make a list.
 func (f *file) set(flag *pflag.Flag, e entry) (origin, error) {
+	if sender, ok := flag.Value.(*senderValue); ok && e.value.Kind == yaml.MappingNode {
+		return origin{place: f.place(e.key)}, f.describeSender(sender, e)
+	}
 	list, isList := flag.Value.(pflag.SliceValue)
 	isList = isList && e.value.Kind == yaml.SequenceNode
 	nodes, from := []*yaml.Node{e.value}, origin{place: f.place(e.key)}

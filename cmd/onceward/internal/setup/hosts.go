@@ -15,7 +15,7 @@ func (gen *generation) checkHosts() error {
 	slices.Sort(hosts)
 	hosts = slices.Compact(hosts)
 	for _, a := range gen.routes {
-		if r := a.route; r.host != "" && (r.ignoreHost || len(r.webhooks) > 0) {
+		if r := a.route; r.host != "" && (r.ignoreHost || len(r.hooks()) > 0) {
 			if err := gen.checkAgainstHosts(r, hosts); err != nil {
 				return r.locate(err)
 			}
@@ -30,13 +30,13 @@ func (gen *generation) checkAgainstHosts(r *Route, hosts []string) error {
 		if other := gen.rival(r, host, r.path); other != nil && r.ignoreHost && other.ignoreHost {
 			return mistake("", "with ignore-host, this route shares its keys with %s, %s", other.label(), advice)
 		}
-		for _, spec := range r.webhooks {
+		for _, spec := range r.hooks() {
 			start, source, _ := strings.Cut(spec, "=")
 			path, isOwn := r.within(start)
 			if !isOwn || slices.Contains(strings.Split(strings.ToLower(source), "+"), "header:host") {
 				continue
 			}
-			if other := gen.rival(r, host, path); other != nil && slices.Contains(other.webhooks, spec) {
+			if other := gen.rival(r, host, path); other != nil && slices.Contains(other.hooks(), spec) {
 				return mistake("", "this route shares the ids of the webhook %s with %s, %s", start, other.label(), advice)
 			}
 		}

@@ -135,6 +135,7 @@ func (p *Proxy) readRoute(f *file, n *yaml.Node) (*Route, error) {
 // dropOverruled forgets what the route has inherited and says in other words itself.
 // An inherited key-from would beat its own header, and its requests would run unguarded.
 func (r *Route) dropOverruled(own func(setting string) bool) {
+	r.ownSender = own("sender")
 	if own("header") && !own("key-from") {
 		r.keyFrom = nil
 	}

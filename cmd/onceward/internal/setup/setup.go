@@ -47,6 +47,7 @@ type Route struct {
 	keySettings
 	keyFromSettings
 	callerSettings
+	senderSettings
 	webhookSettings
 	deferSettings
 }
@@ -73,6 +74,7 @@ func (r *Route) register(f flags) {
 	r.registerReconcile(f)
 	r.registerCallers(f)
 	r.registerWebhooks(f)
+	r.registerSender(f)
 	r.registerDefer(f)
 }
 
@@ -97,6 +99,7 @@ func (r *Route) assemble(a *assembly) error {
 		r.assembleKeys,
 		r.assembleKeyFrom,
 		r.assembleCallers,
+		r.assembleSender,
 		r.assembleWebhooks,
 		r.assembleDefer,
 	} {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/prefix"
 	"github.com/onceward/onceward/oncehttp"
 )
@@ -34,9 +35,15 @@ func (r *Route) assembleWebhooks(a *assembly) error {
 	if r.webhookIgnorePath {
 		settings = append(settings, oncehttp.IgnorePath())
 	}
-	for _, spec := range r.webhooks {
-		path, from, _ := strings.Cut(spec, "=")
+	if a.verifier != nil {
+		settings = append(settings, admit.VerifiedBy(a.verifier).(oncehttp.Setting))
+	}
+	for _, spec := range r.hooks() {
+		path, from, hasSource := strings.Cut(spec, "=")
 		source, ok := parseSource(from)
+		if !hasSource && r.hasSender() {
+			source, ok = r.sender.source(), true
+		}
 		if !ok {
 			return mistake("webhook", "--webhook %q: want PREFIX=header:NAME or PREFIX=json:FIELD; "+
 				"form:FIELD, query:NAME and scope are sources too, and + joins several", spec)
