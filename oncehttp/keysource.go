@@ -36,6 +36,8 @@ func (k *keySource) check() error {
 	switch {
 	case len(k.parts) == 0:
 		return errors.New("the key's source has no parts")
+	case len(k.source.senders()) > 0:
+		return errors.New("a sender is a source only for Webhook, which checks its signature")
 	case slices.ContainsFunc(k.parts, func(part Source) bool {
 		return part.kind == inScope || (part.kind == inHeader && strings.EqualFold(part.name, "Host"))
 	}):

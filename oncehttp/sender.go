@@ -57,12 +57,12 @@ func (h *handler) signedRoute(r *http.Request) *route {
 	if !slices.ContainsFunc(h.hooks, func(hook *route) bool { return hook.verifier != nil }) {
 		return nil
 	}
-	p := prefix.Clean(r.URL.Path)
+	p, readings := prefix.Clean(r.URL.Path), prefix.Read(r.URL.Path)
 	for _, hook := range h.hooks {
 		switch {
-		case hook.verifier != nil && prefix.Resembles(hook.prefix, r.URL.Path):
+		case hook.verifier != nil && readings.MayBeUnder(hook.prefix):
 			return hook
-		case p == r.URL.Path && prefix.Covers(hook.prefix, p):
+		case prefix.Covers(hook.prefix, p) && readings.AreUnder(hook.prefix):
 			return nil // a longer prefix has no sender
 		}
 	}

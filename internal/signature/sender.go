@@ -71,6 +71,9 @@ func Named(name string) Sender {
 // bodies, as GitHub does when an event concerns two Apps.
 func (s Sender) SharesIDs() bool { return s.name == github }
 
+// ReadsAnswers reports whether [Verifier.NeedsAnswer] can be true.
+func (s Sender) ReadsAnswers() bool { return s.name == slack || s.name == twilio }
+
 // SignsURL reports whether the sender needs PublicURL or TrustForwarded.
 func (s Sender) SignsURL() bool { return s.name == twilio }
 

@@ -129,13 +129,13 @@ func (p *Proxy) readRoute(f *file, n *yaml.Node) (*Route, error) {
 	r.dropOverruled(func(setting string) bool {
 		return slices.ContainsFunc(entries, func(e entry) bool { return e.name == setting })
 	})
+	r.signsAll = len(p.Top.webhooks) == 0 || slices.ContainsFunc(entries, func(e entry) bool { return e.name == "sender" })
 	return r, r.locate(r.checkPrefixes(&p.Top))
 }
 
 // dropOverruled forgets what the route has inherited and says in other words itself.
 // An inherited key-from would beat its own header, and its requests would run unguarded.
 func (r *Route) dropOverruled(own func(setting string) bool) {
-	r.ownSender = own("sender")
 	if own("header") && !own("key-from") {
 		r.keyFrom = nil
 	}

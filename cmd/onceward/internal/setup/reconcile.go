@@ -110,7 +110,7 @@ func (gen *generation) ask(ctx context.Context, doubted onceward.Entry) (oncewar
 	}
 	webhook := doubted.Name != a.route.name
 	return a.endpoint.Ask(ctx, doubted, reconcile.Terms{
-		Webhook: webhook, StatusOnly: webhook && !a.route.webhookReplayBody, KeepCookies: a.route.keepCookies,
+		Webhook: webhook, StatusOnly: webhook && !a.route.webhookReplayBody && !a.route.sender.ReadsAnswers(), KeepCookies: a.route.keepCookies,
 	})
 }
 

@@ -86,11 +86,13 @@ type router struct {
 	routes  map[match]*assembly
 	longest int // of their paths
 	byHost  bool
+	signed  []signedPrefix // the longest first
 }
 
 func (t *router) add(a *assembly) {
 	m := match{a.route.host, prefix.Clean(a.route.path)}
 	t.routes[m], t.longest, t.byHost = a, max(t.longest, len(m.path)), t.byHost || m.host != ""
+	t.addSigned(a)
 }
 
 // find returns nil if there is none. The host may have a port.
@@ -98,6 +100,11 @@ func (t *router) find(host, path string) *assembly {
 	if t.byHost {
 		host = foldHost((&url.URL{Host: host}).Hostname())
 	}
+	return t.preferSigned(t.match(host, path), host, path)
+}
+
+// match returns the route that has the longest prefix of the path, or nil.
+func (t *router) match(host, path string) *assembly {
 	path = prefix.Clean(path)
 	path = path[:min(len(path), t.longest+1)] // what is cut here is too long to match, and costs nothing
 	for {

@@ -21,7 +21,7 @@ import (
 type senderSettings struct {
 	sender                senderValue
 	secretFile, publicURL string
-	ownSender             bool // the route names it, and has not inherited it
+	signsAll              bool // the sender covers the whole route, whatever webhooks it lists
 }
 
 // A senderValue is a sender that was named, or described in the file. The zero value is none.
@@ -160,7 +160,7 @@ func (r *Route) hooks() []string {
 		path, _, _ := strings.Cut(spec, "=")
 		return prefix.Clean(path) == whole
 	}
-	if !r.hasSender() || (!r.ownSender && len(r.webhooks) > 0) || slices.ContainsFunc(r.webhooks, isWhole) {
+	if !r.hasSender() || (!r.signsAll && len(r.webhooks) > 0) || slices.ContainsFunc(r.webhooks, isWhole) {
 		return r.webhooks
 	}
 	return append(slices.Clip(r.webhooks), whole)

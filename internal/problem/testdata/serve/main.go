@@ -33,6 +33,7 @@ var all = []problem.Problem{
 	problem.OutcomeUnknown(http.StatusInternalServerError, true),
 	problem.Overloaded,
 	problem.ResponseNotKept(http.StatusCreated),
+	problem.SignatureInvalid,
 	problem.StoreUnavailable,
 	problem.TargetInvalid,
 	problem.UpstreamUnreachable,
