@@ -52,13 +52,14 @@ func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, e
 			j.noteFailure(err, false)
 		}
 		return j.fail(ctx, d, number, err)
+	case hint.Quiet:
 	default:
 		j.noteFailure(err, limited.Err() != nil || onceward.Classify(ctx, err) == onceward.StateInDoubt)
 		if j.maxAttempts > 0 && int(number) >= j.maxAttempts {
 			return j.fail(ctx, d, number, fmt.Errorf("after %d attempts: %w", number, err))
 		}
 	}
-	j.mark(d.entry, segment.Status{Attempts: number})
+	j.mark(d.entry, segment.Status{Attempts: number, Reason: clip(hint.Note)})
 	j.schedule.retry(d.entry, int(number), hint.Wait)
 	return StatePending, err
 }
@@ -97,15 +98,18 @@ func (j *Journal[E]) fail(ctx context.Context, d delivery[E], attempts uint32, c
 	return StateFailed, cause
 }
 
-// maxReason bounds what memory and disk hold for each failed event.
+// maxReason bounds what memory and disk hold for each event's reason.
 const maxReason = 256
+
+func clip(reason string) string {
+	return strings.Clone(strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+}
 
 func (j *Journal[E]) keepFailed(e *wal.Entry, id string, attempts uint32, cause error) {
 	reason := cause.Error()
 	j.report(slog.LevelError, "an event failed, and is kept", "id", id, "error", reason)
-	reason = strings.Clone(strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
 	j.log.Index(e, id)
-	j.mark(e, segment.Status{State: segment.Failed, Attempts: attempts, Reason: reason})
+	j.mark(e, segment.Status{State: segment.Failed, Attempts: attempts, Reason: clip(reason)})
 }
 
 func (j *Journal[E]) mark(e *wal.Entry, status segment.Status) {

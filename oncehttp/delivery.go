@@ -90,27 +90,32 @@ func (x *exchange) hasPathKey(id string) (bool, error) {
 // holdsID reports whether the record under the id itself stands for this path.
 func (x *exchange) holdsID(id string) (bool, error) {
 	e, err := x.guard.Get(x.r.Context(), x.route.name, id)
+	return err == nil && x.standsForDelivery(e), err
+}
+
+// standsForDelivery is holdsID for a record that has been read.
+func (x *exchange) standsForDelivery(e onceward.Entry) bool {
 	switch {
-	case err != nil || e.State == onceward.StateAbsent:
-		return false, err
+	case e.State == onceward.StateAbsent:
+		return false
 	case bytes.Equal(e.Fingerprint, x.deliveryDigest()) && x.bodyDigest != "":
-		return true, nil
+		return true
 	case len(e.Fingerprint) > sha256.Size && x.bodyDigest != "": // it stands for another body
-		return false, nil
+		return false
 	case len(e.Fingerprint) > sha256.Size: // the webhook had a sender then, and the body no longer counts
-		return x.route.ignorePath || bytes.HasPrefix(e.Fingerprint, digestOf(x.path())), nil
+		return x.route.ignorePath || bytes.HasPrefix(e.Fingerprint, digestOf(x.path()))
 	case x.route.ignorePath || bytes.Equal(e.Fingerprint, x.pathDigest()):
-		return true, nil
+		return true
 	case len(e.Fingerprint) > 0:
-		return false, nil
+		return false
 	}
 	// It was stored with no fingerprint. Its note has the path, unless it was imported or is cut short.
 	if len(e.Note) >= longestNote {
-		return strings.HasPrefix(x.note(), e.Note), nil
+		return strings.HasPrefix(x.note(), e.Note)
 	}
 	_, escaped, noted := strings.Cut(e.Note, " /")
 	path, err := url.PathUnescape(escaped)
-	return !noted || err != nil || prefix.Clean(path) == x.path(), nil
+	return !noted || err != nil || prefix.Clean(path) == x.path()
 }
 
 func (x *exchange) path() string {

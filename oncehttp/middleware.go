@@ -92,7 +92,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.ServeThr
 // ServeThrough implements [admit.Handler]. The gate may be nil.
 func (h *handler) ServeThrough(w http.ResponseWriter, r *http.Request, gate admit.Gate) {
 	route := h.route(r)
-	if gate != nil && route != h.keyed && !gate.Bypass() {
+	courier, _ := gate.(admit.Courier)
+	kept := courier != nil && route != nil && route.source != nil
+	if gate != nil && route != h.keyed && !kept && !gate.Bypass() {
 		return
 	}
 	if route == nil {
@@ -106,9 +108,13 @@ func (h *handler) ServeThrough(w http.ResponseWriter, r *http.Request, gate admi
 		admit.ShareKey(r.Context(), &x.clientKey)
 		defer x.log(time.Now())
 	}
-	if route.source != nil {
-		x.serveWebhook()
-	} else {
+	switch {
+	case kept:
+		defer func() { gate.Ended(x.result) }()
+		x.serveKept(courier)
+	case route.source != nil:
+		x.serveWebhook(gate)
+	default:
 		x.serveKeyed(gate)
 	}
 }

@@ -79,7 +79,7 @@ func (c *config) checkWebhooks() error {
 	return nil
 }
 
-func (x *exchange) serveWebhook() {
+func (x *exchange) serveWebhook(gate admit.Gate) {
 	if x.route.source.hasScope() && !x.findCaller(nil) {
 		return
 	}
@@ -87,6 +87,7 @@ func (x *exchange) serveWebhook() {
 		return
 	}
 	x.noteSender()
+	inbox := x.inboxOf(gate)
 	var err error
 	switch x.clientKey, err = x.deliveryID(); {
 	case err != nil:
@@ -94,6 +95,8 @@ func (x *exchange) serveWebhook() {
 	case x.r.Method == http.MethodGet: // Twilio's; clients and proxies repeat a GET freely
 		x.result.Outcome = admit.Unguarded
 		x.next.ServeHTTP(x.w, x.request(x.r.Context()))
+	case inbox != nil:
+		x.receive(inbox)
 	case x.clientKey == "":
 		x.result.Outcome = admit.Unguarded
 		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery has no id, and runs unguarded",

@@ -134,7 +134,7 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 	case hint.AtOnce:
 		c.postpone(cl, 0, err)
 	case hint.Quiet:
-		c.postpone(cl, c.backoff.Delay(cl.Attempts), err)
+		c.postpone(cl, max(c.backoff.Delay(cl.Attempts), hint.Wait), err)
 	default:
 		last := c.maxAttempts > 0 && cl.Attempts >= c.maxAttempts
 		c.noteFailure(cl, err, took >= c.timeout || onceward.Classify(cl.ctx, err) == onceward.StateInDoubt, last)

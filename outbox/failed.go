@@ -7,9 +7,17 @@ import (
 	"slices"
 
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 var errSettledMeanwhile = errors.New("someone else retried or discarded one of them at the same moment")
+
+func init() {
+	inside.RetryAfresh = func(ctx context.Context, box any, ids []string) error {
+		o := box.(*Outbox[[]byte])
+		return o.settleFailed(ctx, "retry", ids, o.table.RetryAfresh)
+	}
+}
 
 // Retry makes the failed events with these ids pending, with no attempts counted.
 // If an id names none, it returns [ErrNotFailed] and changes nothing.

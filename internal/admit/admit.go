@@ -19,12 +19,12 @@ type Gate interface {
 	// Admit is asked about a request with a key, unless it was refused as it was read.
 	Admit(http.ResponseWriter, *http.Request, Request) Decision
 	// Bypass is asked in place of Admit about any other: one that is not guarded, or
-	// a webhook's. Unless it reports true, the request is dropped with no answer.
+	// a webhook's, unless the Gate is a Courier. If it reports false, the request is dropped with no answer.
 	Bypass() bool
 	// Unsent is told by the proxy that an admitted request never left for the
 	// upstream. It reports whether it has answered the request.
 	Unsent(http.ResponseWriter) bool
-	// Ended is told what became of a request with a key, even if the handler panics.
+	// Ended is told what became of a request with a key, or of a Courier's, even if the handler panics.
 	Ended(Result)
 }
 

@@ -16,12 +16,13 @@ const (
 	Nested                       // an outer layer of the middleware guards the request
 	Unguarded                    // its body was read and had no key or id, and it was passed on
 	Deferred                     // a Gate has stored the request for later
+	Queued                       // a Gate has stored a webhook's delivery, and has answered for it
 	Withheld                     // a Gate has stopped a request that has no client; it is not logged
 )
 
 var names = [...]string{
 	Ran: "ran", Replayed: "replayed", Released: "released", InDoubt: "in-doubt", Panicked: "panicked",
-	Refused: "refused", Nested: "nested", Unguarded: "unguarded", Deferred: "deferred", Withheld: "withheld",
+	Refused: "refused", Nested: "nested", Unguarded: "unguarded", Deferred: "deferred", Queued: "queued", Withheld: "withheld",
 }
 
 // A Result is what became of a request.

@@ -17,6 +17,8 @@ type Hint struct {
 	AtOnce bool
 	// Wait is the least time until this event's next attempt.
 	Wait time.Duration
+	// Note is what a journal keeps as the reason of the event, while that is pending.
+	Note string
 }
 
 func (h Hint) Unwrap() error { return h.error }
@@ -26,6 +28,16 @@ func Outage(err error) error { return Hint{error: err, Outage: true} }
 
 // Quiet marks err as no sign that the target is down.
 func Quiet(err error) error { return Hint{error: err, Quiet: true} }
+
+// QuietFor is [Quiet] and [NotBefore] together.
+func QuietFor(wait time.Duration, err error) error { return Hint{error: err, Quiet: true, Wait: wait} }
+
+// Noted adds a Note to the hint in err.
+func Noted(err error, note string) error {
+	h := HintOf(err)
+	h.error, h.Note = err, note
+	return h
+}
 
 // AtOnce asks that another replica take the event now.
 func AtOnce(err error) error { return Hint{error: err, AtOnce: true} }

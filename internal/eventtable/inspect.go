@@ -97,8 +97,17 @@ func (t *Table) Count(ctx context.Context) (Counts, error) {
 
 // Retry makes failed rows due, with no attempts counted. It counts those that were still failed.
 func (t *Table) Retry(ctx context.Context, rows []Row) (int64, error) {
+	return t.retry(ctx, rows, "")
+}
+
+// RetryAfresh is Retry, and makes now the time of their posting.
+func (t *Table) RetryAfresh(ctx context.Context, rows []Row) (int64, error) {
+	return t.retry(ctx, rows, ", posted = $now")
+}
+
+func (t *Table) retry(ctx context.Context, rows []Row, more string) (int64, error) {
 	plain, ordered := split(rows)
-	set := fmt.Sprintf(`state = %d, due = $now, attempts = 0, reason = NULL`, Ready)
+	set := fmt.Sprintf(`state = %d, due = $now, attempts = 0, reason = NULL`, Ready) + more
 	return t.update(ctx, "retry", append(plain, ordered...), set, fmt.Sprintf(`state = %d`, Failed))
 }
 

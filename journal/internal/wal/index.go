@@ -37,11 +37,7 @@ type index struct {
 }
 
 func (x *index) status(e *Entry) segment.Status {
-	s := segment.Status{State: e.state, Attempts: e.attempts, Crashes: e.crashes}
-	if e.state == segment.Failed {
-		s.Reason = x.reasons[e]
-	}
-	return s
+	return segment.Status{State: e.state, Attempts: e.attempts, Crashes: e.crashes, Reason: x.reasons[e]}
 }
 
 // place gives an entry its home, or a new one.
@@ -66,10 +62,8 @@ func (x *index) count(e *Entry, n int) {
 
 func (x *index) set(e *Entry, s segment.Status) {
 	x.count(e, -1)
-	if e.state == segment.Failed {
-		x.reasonBytes -= int64(len(x.reasons[e]))
-		delete(x.reasons, e)
-	}
+	x.reasonBytes -= int64(len(x.reasons[e]))
+	delete(x.reasons, e)
 	if x.oldest == e || e.state == segment.Failed {
 		x.oldest = nil
 	}
@@ -81,9 +75,12 @@ func (x *index) set(e *Entry, s segment.Status) {
 		x.bytes -= int64(e.size)
 		return
 	case segment.Failed:
-		x.reasons[e], e.hasFailed = s.Reason, true
-		x.reasonBytes += int64(len(s.Reason))
+		e.hasFailed = true
 	default:
+	}
+	if s.Reason != "" {
+		x.reasons[e] = s.Reason
+		x.reasonBytes += int64(len(s.Reason))
 	}
 	x.count(e, 1)
 }

@@ -25,7 +25,7 @@ type Queue interface {
 	Ready(context.Context) error
 	// Stats returns the last counts that it knows, even with an error.
 	Stats(context.Context) (deferral.Stats, error)
-	Pending(ctx context.Context, keyPrefix string, limit int) ([]deferral.Call, error)
+	Pending(ctx context.Context, keyPrefix string, limit int) ([]deferral.Waiting, error)
 	Failures(ctx context.Context, keyPrefix string, limit int) ([]deferral.Failure, error)
 	Retry(ctx context.Context, ids ...string) error
 	Discard(ctx context.Context, ids ...string) error

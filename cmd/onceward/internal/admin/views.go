@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -57,6 +58,9 @@ type eventRow struct {
 func newEventRow(f deferral.Failure) eventRow {
 	key, _ := oncehttp.SplitKey(f.Key)
 	reason := f.Reason.Text
+	if f.Reason.Code == deferral.Undelivered {
+		reason += fmt.Sprintf("; attempts: %d", f.Attempts)
+	}
 	if f.Forgotten {
 		reason += "; the store has lost its key, so retry or discard it"
 	}
@@ -146,9 +150,21 @@ func (s *server) searchQueue(ctx context.Context, prefix string, limit int) (row
 	pending, err := s.Queue.Pending(ctx, prefix, limit-len(rows))
 	for _, p := range pending {
 		key, caller := oncehttp.SplitKey(p.Key)
-		rows = append(rows, keyRow{Key: keys.Printable(key), Name: keys.Printable(p.Name), Caller: caller, State: "pending"})
+		rows = append(rows, keyRow{Key: keys.Printable(key), Name: keys.Printable(p.Name), Caller: caller, State: "pending", Reason: keys.Printable(progress(p))})
 	}
 	return rows, err
+}
+
+// progress says how the attempts at a pending request have gone.
+func progress(p deferral.Waiting) string {
+	text := fmt.Sprintf("attempts: %d", p.Attempts)
+	if p.Last != "" {
+		text += "; " + p.Last
+	}
+	if !p.Next.IsZero() {
+		text += "; next try at " + p.Next.UTC().Format(time.RFC3339)
+	}
+	return text
 }
 
 // storeDown stands in for the store's own words, which can name hosts and users.

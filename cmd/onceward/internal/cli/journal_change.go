@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/folder"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/journal"
@@ -20,25 +21,28 @@ import (
 type settlement struct {
 	*journalOptions
 	all, dryRun bool
-	apply       func(*journal.Journal[[]byte], context.Context, ...string) error
+	apply       func(context.Context, *journal.Journal[[]byte], *folder.Folder, []string) error
 	done        string
 }
 
 func newJournalRetryCommand(shared *journalOptions) *cobra.Command {
-	s := &settlement{journalOptions: shared, apply: (*journal.Journal[[]byte]).Retry, done: "requeued"}
+	s := &settlement{journalOptions: shared, apply: retryInJournal, done: "requeued"}
 	return s.complete(&cobra.Command{
 		Use:   "retry FOLDER {ID... | --all}",
 		Short: "Make failed events pending again",
 		Long: `Make failed events pending, with no attempts counted. The writer must be stopped,
 and tries them when it next starts. If any ID names no failed event, nothing is
-changed.`,
+changed.
+
+The age of a proxy's deferred request, or of a delivery in its inbox, then counts
+from now.`,
 		Example: `  onceward journal retry events order-42
   onceward journal retry hdfs://namenode:8020/events --all --take-over`,
 	})
 }
 
 func newJournalDiscardCommand(shared *journalOptions) *cobra.Command {
-	s := &settlement{journalOptions: shared, apply: (*journal.Journal[[]byte]).Discard, done: "discarded"}
+	s := &settlement{journalOptions: shared, apply: discardInJournal, done: "discarded"}
 	return s.complete(&cobra.Command{
 		Use:   "discard FOLDER {ID... | --all}",
 		Short: "Delete failed events for good",
@@ -47,6 +51,17 @@ If any ID names no failed event, nothing is changed.`,
 		Example: `  onceward journal discard events order-42
   onceward journal discard events --all --dry-run`,
 	})
+}
+
+func retryInJournal(ctx context.Context, j *journal.Journal[[]byte], f *folder.Folder, ids []string) error {
+	if f.OnHDFS() { // no proxy has its journal there
+		return j.Retry(ctx, ids...)
+	}
+	return deferral.RetryInJournal(ctx, j, f.Dir, ids...)
+}
+
+func discardInJournal(ctx context.Context, j *journal.Journal[[]byte], _ *folder.Folder, ids []string) error {
+	return j.Discard(ctx, ids...)
 }
 
 // complete gives cmd its flags and its action.
@@ -100,7 +115,7 @@ func (s *settlement) settle(cmd *cobra.Command, f *folder.Folder, ids []string) 
 	}
 	// A writer may have been at work until now.
 	if events, err = selectFailed(cmd.Context(), j, ids); err == nil {
-		err = s.apply(j, cmd.Context(), idsOf(events)...)
+		err = s.apply(cmd.Context(), j, f, idsOf(events))
 	}
 	// Before any output, since a closed pipe ends the process and HDFS would keep its lock.
 	closeErr := j.Close()

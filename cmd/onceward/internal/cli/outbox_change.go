@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/outbox"
 )
@@ -20,19 +21,23 @@ type outboxSettlement struct {
 	*outboxOptions
 	all, dryRun   bool
 	apply         func(*outbox.Outbox[[]byte], context.Context, ...string) error
+	applyToProxy  func(*outbox.Outbox[[]byte], context.Context, ...string) error // if a proxy's outbox needs another
 	done, inOrder string
 }
 
 func newOutboxRetryCommand(shared *outboxOptions) *cobra.Command {
 	s := &outboxSettlement{
-		outboxOptions: shared, apply: (*outbox.Outbox[[]byte]).Retry,
+		outboxOptions: shared, apply: (*outbox.Outbox[[]byte]).Retry, applyToProxy: deferral.RetryInOutbox,
 		done: "requeued", inOrder: ", ahead of any later event of the order key %s",
 	}
 	return s.complete(&cobra.Command{
 		Use:   "retry OUTBOX {ID... | --all}",
 		Short: "Make failed events pending again",
 		Long: `Make failed events pending, with no attempts counted. Any replica that has the
-outbox open then tries them. If any ID names no failed event, nothing is changed.`,
+outbox open then tries them. If any ID names no failed event, nothing is changed.
+
+The age of a proxy's deferred request, or of a delivery in its inbox, then counts
+from now.`,
 		Example: `  onceward outbox retry orders order-42
   onceward outbox retry orders --all --store postgres://app@db.internal/shop`,
 	})
@@ -81,6 +86,9 @@ func (s *outboxSettlement) settle(cmd *cobra.Command, boxes outboxes, given stri
 		return s.report(cmd, nil)
 	case !found:
 		return fmt.Errorf("%s, so nothing was changed", boxes.describeAbsent(given))
+	}
+	if deferral.IsOutbox(name) && s.applyToProxy != nil {
+		s.apply = s.applyToProxy
 	}
 	return boxes.with(cmd.Context(), name, func(box *outbox.Outbox[[]byte]) error {
 		// All are chosen before any is changed, or --all would also take those that fail as a result.

@@ -58,7 +58,7 @@ func (a *arrival) Admit(w http.ResponseWriter, r *http.Request, req admit.Reques
 			return refuse(w, problem.OutcomeUnknown(http.StatusInternalServerError, false))
 		}
 	}
-	a.deferrable = a.route.defers(r.URL.Path)
+	a.deferrable = covers(a.route.Prefixes, r.URL.Path)
 	if a.deferrable && a.mustWait(ctx, hasFailed) {
 		return a.accept(w)
 	}
@@ -93,8 +93,10 @@ func (a *arrival) accept(w http.ResponseWriter) admit.Decision {
 		return refuse(w, problem.Overloaded)
 	}
 	header, _ := withoutAsync(r.Header) // or the upstream's own 202 would be the final answer
-	fingerprint, added, err := a.queue.add(context.WithoutCancel(r.Context()), a.ClientKey,
-		&request{Call{a.Name, a.Key}, a.Fingerprint, time.Now(), r.Method, r.RequestURI, r.Host, r.RemoteAddr, header, body, a.owner(a.route)})
+	fingerprint, added, err := a.queue.add(context.WithoutCancel(r.Context()), a.ClientKey, &request{
+		Call: Call{a.Name, a.Key}, fingerprint: a.Fingerprint, accepted: time.Now(), method: r.Method, target: r.RequestURI,
+		host: r.Host, client: r.RemoteAddr, header: header, body: body, upstream: a.owner(a.route),
+	})
 	if added {
 		a.accepted.Add(1)
 	}

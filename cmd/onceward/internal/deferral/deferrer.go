@@ -1,6 +1,6 @@
-// Package deferral lets the proxy accept requests while its upstream is down. They
-// wait in a queue, which is a journal or the store's outbox, and are delivered
-// through the Guard.
+// Package deferral lets the proxy accept requests while its upstream is down, and keep
+// webhooks' deliveries in an inbox. Both wait in a queue, which is a journal or the store's
+// outbox, and are delivered through the Guard.
 package deferral
 
 import (
@@ -100,13 +100,22 @@ func (d *Deferrer) Stats(ctx context.Context) (Stats, error) {
 // Ready returns nil unless the queue has a disk of its own, which cannot take a request.
 func (d *Deferrer) Ready(ctx context.Context) error { return d.queue.ready(ctx) }
 
+// A Waiting is a pending request.
+type Waiting struct {
+	Call
+	Attempts int
+	// Last says why the last attempt failed, and Next when another is due, where the queue knows.
+	Last string
+	Next time.Time
+}
+
 // Pending returns up to limit pending calls whose key starts with keyPrefix.
-func (d *Deferrer) Pending(ctx context.Context, keyPrefix string, limit int) (calls []Call, err error) {
+func (d *Deferrer) Pending(ctx context.Context, keyPrefix string, limit int) (calls []Waiting, err error) {
 	for e, err := range d.queue.list(ctx, pending, keyPrefix) {
 		if err != nil || len(calls) == limit {
 			return calls, err
 		}
-		calls = append(calls, e.Call)
+		calls = append(calls, Waiting{e.Call, e.attempts, e.last, e.next})
 	}
 	return calls, nil
 }

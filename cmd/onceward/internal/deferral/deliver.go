@@ -25,7 +25,11 @@ func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	key, _ := oncehttp.SplitKey(r.Key)
 	ctx = logging.WithRequest(ctx, route.Label, r.header)
 	admit.ShareKey(ctx, &key)
-	err = d.attempt(ctx, route, r)
+	if r.isDelivery() {
+		err = d.attemptDelivery(ctx, route, r)
+	} else {
+		err = d.attempt(ctx, route, r)
+	}
 	if onceward.IsPermanent(err) { // the queue's own line has only an id
 		d.guard.Logger().WarnContext(ctx, "a delivery failed", "error", err)
 	}
@@ -35,7 +39,7 @@ func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 func (d *Deferrer) attempt(ctx context.Context, route *Route, r *request) error {
 	// Connect first, then claim: a kill finds no key claimed while the upstream is down.
 	obstacle := d.obstacle(ctx, route, r)
-	limit := route.ageLimit()
+	limit := ageLimit(route.TTL)
 	tooOld := limit > 0 && time.Since(r.accepted) > limit
 	if obstacle == nil && !tooOld {
 		return d.send(ctx, route, r)
@@ -92,7 +96,8 @@ func (d *Deferrer) send(ctx context.Context, route *Route, r *request) error {
 // An answer is what the proxy made of a queued request.
 type answer struct {
 	admit.Result
-	header http.Header
+	header    http.Header
+	bodyStart []byte
 }
 
 // judge returns nil if the request is done, and a permanent error if it needs a person.
@@ -113,7 +118,7 @@ func (a answer) judge(reruns bool) error {
 	case a.Outcome == admit.Released && !isPassing(a.Status):
 		return onceward.Permanent(refusedWith(a.Status))
 	default:
-		return backoff.NotBefore(a.retryAfter(), fmt.Errorf("%v, with status %d", a.Result, a.Status))
+		return backoff.NotBefore(a.retryAfter(longestRest), fmt.Errorf("%v, with status %d", a.Result, a.Status))
 	}
 }
 
@@ -125,15 +130,15 @@ func isPassing(status int) bool {
 // longestRest bounds what one answer's Retry-After can cost.
 const longestRest = time.Hour
 
-// retryAfter returns how long the upstream has asked us to wait, or zero.
-func (a answer) retryAfter() time.Duration {
+// retryAfter returns how long the upstream has asked us to wait, up to longest, or zero.
+func (a answer) retryAfter(longest time.Duration) time.Duration {
 	if a.Outcome == admit.Refused { // the answer is our own
 		return 0
 	}
 	value := a.header.Get("Retry-After")
 	if date, err := http.ParseTime(value); err == nil {
-		return min(max(time.Until(date), 0), longestRest)
+		return min(max(time.Until(date), 0), longest)
 	}
 	seconds, _ := strconv.ParseUint(value, 10, 32) // nonsense gives zero, and too large a number the largest
-	return min(time.Duration(seconds)*time.Second, longestRest)
+	return min(time.Duration(seconds)*time.Second, longest)
 }

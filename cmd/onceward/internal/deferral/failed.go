@@ -17,6 +17,7 @@ type Failure struct {
 	ID, Method, Path string
 	Reason           Reason
 	Accepted         time.Time
+	Attempts         int
 	// Forgotten says that it is in doubt, and that the store has lost the key, which leaves nothing to resolve.
 	Forgotten bool
 }
@@ -28,7 +29,7 @@ func (d *Deferrer) Failures(ctx context.Context, keyPrefix string, limit int) (f
 		if err != nil || len(failures) == limit {
 			return failures, err
 		}
-		f := Failure{Call: e.Call, ID: e.id, Method: e.method, Reason: e.reason, Accepted: e.accepted, Forgotten: forgotten[e.id]}
+		f := Failure{Call: e.Call, ID: e.id, Method: e.method, Reason: e.reason, Accepted: e.accepted, Attempts: e.attempts, Forgotten: forgotten[e.id]}
 		if target, err := url.ParseRequestURI(e.target); err == nil { // a whole target can hold a password, or a token
 			f.Path = strings.Clone(target.EscapedPath())
 		}

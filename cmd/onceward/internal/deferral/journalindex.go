@@ -13,7 +13,7 @@ import (
 // of failures. A journal can only be asked for an id. What an event is, and in which
 // state, is always read from the journal.
 type index struct {
-	mu     sync.Mutex // owns the rest, and each entry's renewed
+	mu     sync.Mutex // owns the rest
 	byCall map[Call][]*entry
 	failed map[*entry]bool // those whose last attempt failed for good
 }
@@ -22,7 +22,6 @@ type entry struct {
 	call     Call
 	id       string
 	accepted time.Time
-	renewed  time.Time // when it was last said to be safe to send; a restart forgets this
 }
 
 func (x *index) add(id string, r *request) {
@@ -42,23 +41,11 @@ func (x *index) remove(c Call, id string) {
 }
 
 func (x *index) markFailed(c Call, id string) {
-	x.update(c, id, func(e *entry) {
-		x.failed[e] = true
-		e.renewed = time.Time{}
-	})
+	x.update(c, id, func(e *entry) { x.failed[e] = true })
 }
 
-// markRunning returns the time from which the event's age counts, if that was renewed.
-func (x *index) markRunning(c Call, id string) (renewed time.Time) {
-	x.update(c, id, func(e *entry) {
-		delete(x.failed, e)
-		renewed = e.renewed
-	})
-	return renewed
-}
-
-func (x *index) renew(c Call, id string, at time.Time) {
-	x.update(c, id, func(e *entry) { e.renewed = at })
+func (x *index) markRunning(c Call, id string) {
+	x.update(c, id, func(e *entry) { delete(x.failed, e) })
 }
 
 // update calls change under mu, if there is such an entry.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/seal"
@@ -17,9 +16,10 @@ import (
 // A journalQueue is one replica's queue, on its own disk. An event's id is the client's
 // key and a random part, so a call can have failed events beside a pending one.
 type journalQueue struct {
-	journal *journal.Journal[[]byte]
-	keys    seal.Ring
-	deliver deliverFunc
+	journal  *journal.Journal[[]byte]
+	keys     seal.Ring
+	deliver  deliverFunc
+	renewals renewals
 
 	index   index
 	indexed chan struct{} // closed once the index has what the journal held at the start
@@ -31,7 +31,7 @@ type journalQueue struct {
 
 func openJournal(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc) (queue, error) {
 	q := &journalQueue{
-		keys: c.Keys, deliver: deliver, indexed: make(chan struct{}), reads: make(readLimit, 4),
+		keys: c.Keys, deliver: deliver, renewals: renewals(c.Dir), indexed: make(chan struct{}), reads: make(readLimit, 4),
 		index: index{byCall: map[Call][]*entry{}, failed: map[*entry]bool{}},
 	}
 	var err error
@@ -76,7 +76,9 @@ func (q *journalQueue) process(ctx context.Context, data []byte) error {
 	if err != nil {
 		return unreadable(err)
 	}
-	renewed := q.index.markRunning(r.Call, id)
+	q.index.markRunning(r.Call, id)
+	r.attempt = journal.AttemptFrom(ctx).Number
+	renewed := q.renewals.get(id)
 	if !renewed.IsZero() {
 		r.accepted = renewed
 	}
@@ -85,6 +87,9 @@ func (q *journalQueue) process(ctx context.Context, data []byte) error {
 		q.index.remove(r.Call, id)
 	} else if onceward.IsPermanent(err) {
 		q.index.markFailed(r.Call, id)
+	}
+	if !renewed.IsZero() && (err == nil || onceward.IsPermanent(err)) {
+		q.renewals.remove(id)
 	}
 	return forJournal(err)
 }
@@ -96,7 +101,7 @@ func (q *journalQueue) add(ctx context.Context, clientKey string, r *request) (f
 		return nil, false, err
 	}
 	for _, e := range events {
-		if e.state == pending {
+		if e.state == pending || r.isDelivery() {
 			return e.fingerprint, false, nil
 		}
 	}
@@ -146,7 +151,7 @@ func (q *journalQueue) read(ctx context.Context, id string) (e event, found bool
 	if err != nil || len(entries) == 0 {
 		return event{}, false, err
 	}
-	e = event{id: id}
+	e = event{id: id, attempts: entries[0].Attempts, last: entries[0].Reason}
 	if entries[0].State == journal.StateFailed {
 		e.state, e.reason = failed, parseReason(entries[0].Reason)
 	}
@@ -182,25 +187,7 @@ func (q *journalQueue) retry(ctx context.Context, ids []string, renew bool) erro
 	if !renew {
 		return fromJournal(q.journal.Retry(ctx, ids...))
 	}
-	calls := map[string]Call{}
-	for _, id := range ids {
-		e, err := q.get(ctx, id)
-		if err != nil {
-			return err
-		}
-		calls[id] = e.Call
-	}
-	renewAll := func(at time.Time) {
-		for id, c := range calls {
-			q.index.renew(c, id, at)
-		}
-	}
-	renewAll(time.Now()) // first, since a delivery can start before Retry returns
-	err := q.journal.Retry(ctx, ids...)
-	if err != nil && !errors.Is(err, journal.ErrNotSynced) {
-		renewAll(time.Time{})
-	}
-	return fromJournal(err)
+	return fromJournal(RetryInJournal(ctx, q.journal, string(q.renewals), ids...))
 }
 
 // discard leaves the index alone: the next review finds the events gone.

@@ -31,10 +31,6 @@ type outboxQueue struct {
 	tally    *tally
 	reads    readLimit
 	patience time.Duration // with the store, waiting for a turn included
-
-	// An event cannot be changed, so a renewal of its age is an empty event with the same id
-	// in another outbox. It is delayed for the request's ageLimit, and then goes.
-	renewals *outbox.Outbox[[]byte]
 	ageLimit func(*request) time.Duration
 }
 
@@ -42,11 +38,13 @@ type outboxQueue struct {
 const outboxReads = 16
 
 // The names of the outboxes and the ids of their events are stored, and must not change.
-func boxName(kind, api string) string {
-	if name := kind + ":" + api; len(name) <= onceward.MaxName {
+const boxPrefix = "deferred:"
+
+func boxName(api string) string {
+	if name := boxPrefix + api; len(name) <= onceward.MaxName {
 		return name
 	}
-	return kind + ":" + digest(api, "")
+	return boxPrefix + digest(api, "")
 }
 
 // eventID starts with the client's key, so that an operator can tell it.
@@ -61,19 +59,15 @@ func digest(name, key string) string {
 }
 
 func openOutbox(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc, ageLimit func(*request) time.Duration) (_ queue, err error) {
-	name := boxName("deferred", c.Name)
+	name := boxName(c.Name)
 	if err := checkKeys(ctx, g, name); err != nil {
 		return nil, err
 	}
 	q := &outboxQueue{guard: g, deliver: deliver, reads: make(readLimit, outboxReads), patience: inside.SettingsOf(g).StoreTimeout, ageLimit: ageLimit}
-	q.renewals, err = outbox.Open(ctx, g, boxName("renewed", c.Name), func(context.Context, []byte) error { return nil })
-	if err != nil {
-		return nil, err
-	}
 	q.box, err = outbox.Open(ctx, g, name, q.process,
 		outbox.Backoff(c.Backoff.First, c.Backoff.Cap), outbox.MaxEvent(maxEvent), outbox.Timeout(attemptTimeout))
 	if err != nil {
-		return nil, errors.Join(err, q.renewals.Close())
+		return nil, err
 	}
 	q.tally = newTally(c.MaxBacklog, func(ctx context.Context) (Backlog, error) {
 		s, err := q.box.Stats(ctx)
@@ -104,13 +98,14 @@ func (q *outboxQueue) process(ctx context.Context, data []byte) error {
 	if err != nil {
 		return unreadable(err)
 	}
+	r.attempt = outbox.AttemptFrom(ctx).Number
 	if limit := q.ageLimit(r); limit > 0 && time.Since(r.accepted) > limit/2 { // well before its age matters
-		renewal, found, err := q.renewals.Find(ctx, id)
+		entry, found, err := q.box.Find(ctx, id)
 		if err != nil {
 			return err
 		}
-		if found && renewal.Posted.After(r.accepted) {
-			r.accepted = renewal.Posted
+		if found && entry.Posted.After(r.accepted) { // it may have been renewed
+			r.accepted = entry.Posted
 		}
 	}
 	return q.deliver(ctx, r)
@@ -122,6 +117,9 @@ func (q *outboxQueue) add(ctx context.Context, _ string, r *request) (fingerprin
 	data := r.encode(id, nil)
 	if err := q.post(ctx, id, data); err != nil {
 		return nil, false, err
+	}
+	if r.isDelivery() { // a rival that came first is as good
+		return nil, true, nil
 	}
 	entry, found, err := q.read(ctx, id)
 	if err != nil {
@@ -175,7 +173,7 @@ func (q *outboxQueue) read(ctx context.Context, id string) (entry outbox.Entry, 
 
 // eventOf returns an event that can be listed and discarded, even with an error.
 func eventOf(entry outbox.Entry) (e event, err error) {
-	e = event{id: entry.ID}
+	e = event{id: entry.ID, attempts: entry.Attempts, last: entry.Reason, next: entry.Due}
 	if entry.State == outbox.StateFailed {
 		e.state, e.reason = failed, parseReason(entry.Reason)
 	}
@@ -235,25 +233,10 @@ func (q *outboxQueue) list(ctx context.Context, s state, keyPrefix string) iter.
 
 func (q *outboxQueue) retry(ctx context.Context, ids []string, renew bool) error {
 	defer q.tally.expire()
-	if renew { // first, since a delivery can start before Retry returns
-		for _, id := range ids {
-			if err := q.renew(ctx, id); err != nil {
-				return err
-			}
-		}
+	if renew {
+		return fromOutbox(RetryInOutbox(q.box, ctx, ids...))
 	}
 	return fromOutbox(q.box.Retry(ctx, ids...))
-}
-
-func (q *outboxQueue) renew(ctx context.Context, id string) error {
-	e, err := q.get(ctx, id)
-	if err != nil {
-		return err
-	}
-	if limit := q.ageLimit(e.request); limit > 0 {
-		_, err = q.renewals.Post(ctx, []byte{}, outbox.ID(id), outbox.After(limit))
-	}
-	return fromOutbox(err)
 }
 
 func (q *outboxQueue) discard(ctx context.Context, ids []string) error {
@@ -272,7 +255,7 @@ func (*outboxQueue) ready(context.Context) error { return nil }
 
 func (q *outboxQueue) close() error {
 	q.tally.close()
-	return errors.Join(q.box.Close(), q.renewals.Close())
+	return q.box.Close()
 }
 
 // fromOutbox makes an error of the outbox's match the queue's own for it.

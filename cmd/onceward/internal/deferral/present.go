@@ -21,12 +21,22 @@ var (
 // takes it for the call that it was accepted as, decide says what follows. If not,
 // it goes no further, and there is an error.
 func (d *Deferrer) present(ctx context.Context, route *Route, r *request, decide func(admit.Request) admit.Decision) (answer, error) {
-	revived, err := r.revive(ctx)
+	s := d.newStandIn(route, r)
+	s.decide = decide
+	return s.present(ctx, s)
+}
+
+func (d *Deferrer) newStandIn(route *Route, r *request) *standIn {
+	return &standIn{Deferrer: d, route: route, request: r, answer: answer{header: http.Header{}}}
+}
+
+// present takes a gate that is s, or is built on it.
+func (s *standIn) present(ctx context.Context, gate admit.Gate) (answer, error) {
+	revived, err := s.request.revive(ctx)
 	if err != nil {
 		return answer{}, unreadable(err)
 	}
-	s := &standIn{Deferrer: d, route: route, request: r, decide: decide, answer: answer{header: http.Header{}}}
-	s.run(revived)
+	s.run(revived, gate)
 	switch {
 	case s.recognised:
 		return s.answer, nil
@@ -47,10 +57,17 @@ type standIn struct {
 	answer     answer
 }
 
-func (s *standIn) Header() http.Header       { return s.answer.header }
-func (*standIn) Write(p []byte) (int, error) { return len(p), nil }
-func (*standIn) WriteHeader(int)             {}
-func (*standIn) Flush()                      {}
+func (s *standIn) Header() http.Header { return s.answer.header }
+func (*standIn) WriteHeader(int)       {}
+func (*standIn) Flush()                {}
+
+// bodyShown is as much of an answer as fits in a journal's reason, beside the rest.
+const bodyShown = 160
+
+func (s *standIn) Write(p []byte) (int, error) {
+	s.answer.bodyStart = append(s.answer.bodyStart, p[:min(len(p), bodyShown-len(s.answer.bodyStart))]...)
+	return len(p), nil
+}
 
 func (*standIn) Bypass() bool           { return false }
 func (s *standIn) Ended(r admit.Result) { s.answer.Result = r }
@@ -74,14 +91,14 @@ func (s *standIn) Admit(_ http.ResponseWriter, _ *http.Request, req admit.Reques
 	return s.decide(req)
 }
 
-func (s *standIn) run(r *http.Request) {
+func (s *standIn) run(r *http.Request, gate admit.Gate) {
 	defer func() {
 		// The middleware has left the key in doubt, as it does for a response that is cut off.
 		if p := recover(); p != nil && p != http.ErrAbortHandler { //nolint:errorlint // net/http compares it this way too
 			s.guard.Logger().ErrorContext(r.Context(), "a delivery panicked", "panic", p)
 		}
 	}()
-	s.route.Proxy.ServeThrough(s, r, s)
+	s.route.Proxy.ServeThrough(s, r, gate)
 }
 
 // judgeRecord says, as a deliverFunc would, what a key that is done means for r. A server error does

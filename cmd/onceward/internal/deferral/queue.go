@@ -10,7 +10,7 @@ import (
 // A queue keeps requests until they are done. It is opened with a deliverFunc, which
 // it calls at least once for each. It knows nothing of HTTP.
 type queue interface {
-	// add makes r durable, unless a request of its call is pending already. It returns
+	// add makes r durable, unless its call has a pending event, or for a delivery, any. It returns
 	// the fingerprint of the one that the queue has taken, and whether that is r.
 	add(ctx context.Context, clientKey string, r *request) (fingerprint []byte, added bool, err error)
 	// find returns the unfinished events of a call, in brief.
@@ -65,6 +65,10 @@ type event struct {
 	id     string
 	state  state
 	reason Reason // if it has failed
+
+	attempts int
+	last     string    // why the last attempt failed, if it is pending
+	next     time.Time // or zero
 }
 
 // brief returns e with no more of its request than the call and the fingerprint.

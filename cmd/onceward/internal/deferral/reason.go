@@ -21,6 +21,7 @@ const (
 	SettingsChanged Code = "settings-changed"
 	Refused         Code = "refused"
 	Unreadable      Code = "unreadable"
+	Undelivered     Code = "undelivered"
 )
 
 // A Reason says why a request is kept as failed. Its Text is only for people.

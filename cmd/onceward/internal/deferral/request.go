@@ -1,13 +1,14 @@
 package deferral
 
-// A queued request is its format (1 or 2), whether it is sealed (0 or 1), and then
+// A queued request is its format (1, 2 or 3), whether it is sealed (0 or 1), and then
 // these fields. Each is a varint, or a string that starts with its length.
 //
 //	when it was accepted (Unix milliseconds), name, key, fingerprint,
 //	method, target, host, client's address,
 //	a count of headers, and for each its name, a count and its values,
 //	body,
-//	in format 2, which no journal has: the upstream that it was accepted for
+//	from format 2, which no journal has: the upstream that it was accepted for,
+//	in format 3, which is a webhook's delivery: its id, and whether it was verified (0 or 1)
 //
 // When sealed, the fields are encrypted together, and bound to the event's id. Only a
 // journal's are: an outbox encrypts its events itself.
@@ -28,7 +29,7 @@ import (
 	"github.com/onceward/onceward/internal/wire"
 )
 
-const format, formatWithUpstream = 1, 2
+const format, formatWithUpstream, formatOfDelivery = 1, 2, 3
 
 // A Call identifies a request to the Guard.
 type Call struct{ Name, Key string }
@@ -41,7 +42,16 @@ type request struct {
 	header                       http.Header
 	body                         []byte
 	upstream                     string // set by a proxy that shares its queue and was given no name
+
+	deliveryID string // set if it is a webhook's delivery
+	verified   bool   // that delivery had its sender's signature
+
+	// These are not stored.
+	received time.Time // accepted, before any renewal of its age
+	attempt  int       // the number of the one under way
 }
+
+func (r *request) isDelivery() bool { return r.deliveryID != "" }
 
 func (r *request) encode(id string, keys seal.Ring) []byte {
 	b := wire.AppendInt(make([]byte, 0, 1024+len(r.body)), r.accepted.UnixMilli())
@@ -57,8 +67,15 @@ func (r *request) encode(id string, keys seal.Ring) []byte {
 	}
 	b = wire.AppendString(b, r.body)
 	version := byte(format)
-	if r.upstream != "" {
+	if r.upstream != "" || r.isDelivery() {
 		version, b = formatWithUpstream, wire.AppendString(b, r.upstream)
+	}
+	if r.isDelivery() {
+		verified := 0
+		if r.verified {
+			verified = 1
+		}
+		version, b = formatOfDelivery, wire.AppendInt(wire.AppendString(b, r.deliveryID), verified)
 	}
 	if keys == nil {
 		return append([]byte{version, 0}, b...)
@@ -66,8 +83,12 @@ func (r *request) encode(id string, keys seal.Ring) []byte {
 	return append([]byte{version, 1}, keys.Seal(b, []byte(id))...)
 }
 
+func hasKnownFormat(data []byte) bool {
+	return len(data) >= 2 && format <= data[0] && data[0] <= formatOfDelivery && data[1] <= 1
+}
+
 func decode(id string, data []byte, keys seal.Ring) (r *request, err error) {
-	if len(data) < 2 || data[0] < format || data[0] > formatWithUpstream || data[1] > 1 {
+	if !hasKnownFormat(data) {
 		return nil, errors.New("it is not a request of this proxy, or is from a newer release")
 	}
 	fields := data[2:]
@@ -88,8 +109,11 @@ func decode(id string, data []byte, keys seal.Ring) (r *request, err error) {
 		}
 	}
 	r.body = in.Bytes()
-	if data[0] == formatWithUpstream {
+	if data[0] >= formatWithUpstream {
 		r.upstream = in.Text()
+	}
+	if data[0] == formatOfDelivery {
+		r.deliveryID, r.verified, r.received = in.Text(), in.Int() == 1, r.accepted
 	}
 	return r, in.Close()
 }
@@ -109,11 +133,15 @@ func (r *request) revive(ctx context.Context) (*http.Request, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its target cannot be read: %w", errors.Unwrap(err)) // the outer error quotes the query
 	}
+	header := r.header.Clone()
+	if r.isDelivery() { // the answer is only for an operator to read
+		header.Del("Accept-Encoding")
+	}
 	// Only under a server does ReverseProxy report a response that was cut off.
 	ctx = context.WithValue(ctx, http.ServerContextKey, &http.Server{})
 	return (&http.Request{
 		Method: r.method, URL: target, RequestURI: r.target, Host: r.host, RemoteAddr: r.client,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: r.header.Clone(), Body: io.NopCloser(bytes.NewReader(r.body)), ContentLength: int64(len(r.body)),
+		Header: header, Body: io.NopCloser(bytes.NewReader(r.body)), ContentLength: int64(len(r.body)),
 	}).WithContext(ctx), nil
 }

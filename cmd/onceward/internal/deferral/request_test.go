@@ -8,7 +8,12 @@ import (
 )
 
 func FuzzDecode(f *testing.F) {
-	sample := request{Call{"http", "k"}, []byte{1}, time.UnixMilli(7), "POST", "/", "shop", "[::1]:1", http.Header{"A": {"1", "\xff"}}, []byte("tea"), ""}
+	sample := request{
+		Call: Call{"http", "k"}, fingerprint: []byte{1}, accepted: time.UnixMilli(7), method: "POST", target: "/", host: "shop", client: "[::1]:1",
+		header: http.Header{"A": {"1", "\xff"}}, body: []byte("tea"),
+	}
+	f.Add(sample.encode("id", nil))
+	sample.deliveryID, sample.verified = "evt_1", true
 	f.Add(sample.encode("id", nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, err := decode("id", data, nil); err == nil {

@@ -68,8 +68,8 @@ func (d *Deferrer) examine(ctx context.Context, e event, r *review) error {
 	if e.reason.Code == Unreadable {
 		return nil
 	}
-	switch record, err := d.guard.Get(ctx, e.Name, e.Key); {
-	case record.State == onceward.StateDamaged:
+	switch record, found, err := d.recordOf(ctx, e); {
+	case !found, record.State == onceward.StateDamaged:
 	case err != nil:
 		return err
 	case e.reason.Code == InDoubt && isForgotten(record):
@@ -77,12 +77,25 @@ func (d *Deferrer) examine(ctx context.Context, e event, r *review) error {
 	case e.reason.Code == InDoubt && record.State == onceward.StateAbsent:
 		r.cleared = append(r.cleared, e.id)
 	case record.State != onceward.StateDone:
-	case d.judgeRecord(ctx, record, e.request) == nil:
+	case e.isDelivery(), d.judgeRecord(ctx, record, e.request) == nil:
 		r.done = append(r.done, e.id)
 	case !slices.Contains([]Code{KeyUsed, ServerError, SettingsChanged}, e.reason.Code):
 		r.outdated = append(r.outdated, e.id)
 	}
 	return nil
+}
+
+// recordOf looks up a delivery only if it is in doubt: an inbox can hold very many others, and their repeats never run.
+func (d *Deferrer) recordOf(ctx context.Context, e event) (record onceward.Entry, found bool, err error) {
+	switch {
+	case !e.isDelivery():
+		record, err = d.guard.Get(ctx, e.Name, e.Key)
+		return record, true, err
+	case e.reason.Code == InDoubt:
+		return d.deliveryRecord(ctx, e.request)
+	default:
+		return record, false, nil
+	}
 }
 
 // isForgotten reports whether a key that was in doubt is gone with no verdict.

@@ -40,6 +40,7 @@ type config struct {
 	Prefixes []string
 	Upstream *url.URL
 	TTL      time.Duration
+	Inbox    deferral.Inbox
 }
 
 // A rig is a proxy that defers /orders, and an upstream that is down at first.
@@ -109,7 +110,7 @@ func (r *rig) open(opts ...oncehttp.Option) (*deferral.Single, error) {
 	h, err := proxy.New(r.guard, proxy.Config{Upstream: r.config.Upstream, Options: opts})
 	r.check(err)
 	c := r.config
-	return deferral.OpenSingle(r.Context(), r.guard, c.Config, &deferral.Route{Proxy: h, Upstream: c.Upstream, Name: c.Name, Prefixes: c.Prefixes, TTL: c.TTL})
+	return deferral.OpenSingle(r.Context(), r.guard, c.Config, &deferral.Route{Proxy: h, Upstream: c.Upstream, Name: c.Name, Prefixes: c.Prefixes, TTL: c.TTL, Inbox: c.Inbox})
 }
 
 // start starts the proxy, or restarts it.

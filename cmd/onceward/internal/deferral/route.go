@@ -27,6 +27,7 @@ type Route struct {
 	TTL time.Duration
 	// Reruns says that the proxy sends a request again when its key is in doubt.
 	Reruns bool
+	Inbox  Inbox
 
 	watching sync.Once
 	watch    *watch
@@ -40,15 +41,14 @@ func (r *Route) upstream() *watch {
 	return r.watch
 }
 
-// defers reports whether requests for this path may be deferred.
-func (r *Route) defers(path string) bool {
+func covers(prefixes []string, path string) bool {
 	path = prefix.Clean(path)
-	return slices.ContainsFunc(r.Prefixes, func(p string) bool { return prefix.Covers(prefix.Clean(p), path) })
+	return slices.ContainsFunc(prefixes, func(p string) bool { return prefix.Covers(prefix.Clean(p), path) })
 }
 
 // ageLimit is the age past which a request is not sent, or zero for none. It keeps some
 // time in hand for the claim to reach the store.
-func (r *Route) ageLimit() time.Duration { return r.TTL - min(r.TTL/10, time.Minute) }
+func ageLimit(ttl time.Duration) time.Duration { return ttl - min(ttl/10, time.Minute) }
 
 var (
 	errNoRoute         = errors.New("this replica has no route for it under its name")
@@ -67,13 +67,16 @@ func (d *Deferrer) routeOf(r *request) (*Route, error) {
 // takes reports whether the route's requests wait in this queue.
 func (d *Deferrer) takes(r *Route) bool { return !d.config.shared() || r.Name == d.config.Name }
 
-// ageLimit is that of r's route, or zero if it has none.
+// ageLimit is the age at which r fails, or zero if it has no route or no limit.
 func (d *Deferrer) ageLimit(r *request) time.Duration {
 	route, err := d.routeOf(r)
 	if err != nil {
 		return 0
 	}
-	return route.ageLimit()
+	if r.isDelivery() {
+		return route.Inbox.For
+	}
+	return ageLimit(route.TTL)
 }
 
 // owner stands in for the name of an API that has none, and is otherwise empty.
@@ -99,7 +102,7 @@ type served struct {
 func (d *Deferrer) serve(routes []*Route) {
 	all := slices.Clone(*d.served.Load())
 	for _, r := range routes {
-		for _, p := range r.Prefixes {
+		for _, p := range r.queues() {
 			if s := (served{prefix.Clean(p), d.owner(r), r.Label, r.address()}); d.takes(r) && !slices.Contains(all, s) {
 				all = append(all, s)
 			}

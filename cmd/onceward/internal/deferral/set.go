@@ -46,7 +46,7 @@ func (s *Set) Prepare(ctx context.Context, routes []*Route) error {
 	before := s.all()
 	all := slices.Clone(before)
 	for _, route := range routes {
-		if deferrerOf(all, route) != nil || (s.config.shared() && len(route.Prefixes) == 0) {
+		if deferrerOf(all, route) != nil || (s.config.shared() && len(route.queues()) == 0) {
 			continue
 		}
 		c := s.config
@@ -104,7 +104,7 @@ func (s *Set) Ready(ctx context.Context) error {
 }
 
 // Pending lists one queue after another.
-func (s *Set) Pending(ctx context.Context, keyPrefix string, limit int) (calls []Call, err error) {
+func (s *Set) Pending(ctx context.Context, keyPrefix string, limit int) (calls []Waiting, err error) {
 	err = s.each(func(d *Deferrer) error {
 		more, err := d.Pending(ctx, keyPrefix, limit-len(calls))
 		calls = append(calls, more...)

@@ -11,6 +11,10 @@ const (
 	// A count serves for shortestCount, or for ten times as long as it took.
 	shortestCount = 250 * time.Millisecond
 	countTimeout  = 30 * time.Second
+	// A queue of longQueue events is slow to count. While it is under half full, a count
+	// serves its posts longCount times as long as it would otherwise.
+	longQueue = 1000
+	longCount = 25
 )
 
 // A tally keeps a shared queue within a limit. Counting reads every row, so it is done on
@@ -42,10 +46,7 @@ func newTally(limit int64, count func(context.Context) (Backlog, error)) *tally 
 func (t *tally) read(ctx context.Context) (Backlog, error) {
 	t.mu.Lock()
 	age := time.Since(t.at)
-	if age >= t.serves && t.counting == nil {
-		t.counting = make(chan struct{})
-		go t.recount(t.written)
-	}
+	t.recountAfter(t.serves)
 	counting, stale := t.counting, age >= 2*t.serves
 	t.mu.Unlock()
 	if stale {
@@ -60,6 +61,35 @@ func (t *tally) read(ctx context.Context) (Backlog, error) {
 		return t.last, t.fault
 	}
 	return t.last, ctx.Err()
+}
+
+// recountAfter starts a count if the last one is that old. It needs mu.
+func (t *tally) recountAfter(age time.Duration) {
+	if time.Since(t.at) >= age && t.counting == nil {
+		t.counting = make(chan struct{})
+		go t.recount(t.written)
+	}
+}
+
+// held is what the queue holds, as far as this replica knows. It needs mu.
+func (t *tally) held() int64 { return t.last.Bytes + t.reserved - t.counted }
+
+// refresh makes the count fit for a post. In a long queue with room, the post
+// does not wait for that, or its time would grow with the backlog.
+func (t *tally) refresh(ctx context.Context, size int64) error {
+	t.mu.Lock()
+	long := t.fault == nil && t.last.Pending+t.last.Failed >= longQueue && t.held()+size <= t.limit
+	if long && t.held() < t.limit/2 {
+		t.recountAfter(longCount * t.serves)
+	} else if long {
+		t.recountAfter(t.serves)
+	}
+	t.mu.Unlock()
+	if long {
+		return nil
+	}
+	_, err := t.read(ctx)
+	return err
 }
 
 func (t *tally) recount(written int64) {
@@ -89,12 +119,12 @@ func (t *tally) reserve(ctx context.Context, size int64) (written func(), err er
 	if size > t.limit {
 		return nil, fmt.Errorf("%w: it has %d bytes, and the limit is %d", errTooLarge, size, t.limit)
 	}
-	if _, err := t.read(ctx); err != nil {
+	if err := t.refresh(ctx, size); err != nil {
 		return nil, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if held := t.last.Bytes + t.reserved - t.counted; held+size > t.limit {
+	if held := t.held(); held+size > t.limit {
 		return nil, fmt.Errorf("%w: it holds %d bytes of %d", errFull, held, t.limit)
 	}
 	t.reserved += size

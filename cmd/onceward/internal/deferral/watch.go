@@ -16,6 +16,8 @@ const (
 	connectTime = 5 * time.Second
 	// secondLook is how long a request waits to see whether an upstream that was down is back.
 	secondLook = 100 * time.Millisecond
+	// takenFor is how long a delivery that the upstream took shows that it works.
+	takenFor = 10 * time.Second
 )
 
 // A watch knows whether the upstream takes connections. All who ask at once share one probe.
@@ -26,6 +28,7 @@ type watch struct {
 	reached time.Time
 	fault   error         // of the last probe
 	probing chan struct{} // nil between probes
+	taken   time.Time     // when it last took a delivery from the inbox
 }
 
 func newWatch(upstream *url.URL) *watch {
@@ -79,4 +82,17 @@ func (w *watch) doubt() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.reached = time.Time{}
+}
+
+func (w *watch) noteTaken() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.taken = time.Now()
+}
+
+// takesOthers reports whether the upstream has taken a delivery lately.
+func (w *watch) takesOthers() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.taken) < takenFor
 }

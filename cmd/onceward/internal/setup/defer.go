@@ -22,8 +22,8 @@ type queueSettings struct {
 type deferSettings struct{ deferred []string }
 
 func (p *Process) registerQueue(f flags) {
-	f.StringVar(&p.journal, "journal", "", "`FOLDER` in which deferred requests wait (default: the SQL store, where any replica delivers them)")
-	f.size(&p.maxBacklog, "max-backlog", 4<<30, "room for deferred requests; past it they get 503")
+	f.StringVar(&p.journal, "journal", "", "`FOLDER` in which deferred requests and the inbox wait (default: the SQL store, where any replica delivers them)")
+	f.size(&p.maxBacklog, "max-backlog", 4<<30, "room for deferred requests and the inbox; past it they get 503")
 }
 
 func (r *Route) registerDefer(f flags) {
@@ -84,7 +84,7 @@ func (s *server) prepareQueues(ctx context.Context, gen *generation) error {
 	defers := false
 	for _, a := range gen.routes {
 		routes = append(routes, &a.queued)
-		defers = defers || len(a.queued.Prefixes) > 0
+		defers = defers || len(a.queued.Prefixes)+len(a.queued.Inbox.Prefixes) > 0
 	}
 	p := gen.settings
 	if p.journal != "" && p.store == "memory:" {

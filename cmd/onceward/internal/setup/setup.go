@@ -50,6 +50,7 @@ type Route struct {
 	senderSettings
 	webhookSettings
 	deferSettings
+	inboxSettings
 }
 
 // register gives each setting its default, and a flag in set.
@@ -75,6 +76,7 @@ func (r *Route) register(f flags) {
 	r.registerCallers(f)
 	r.registerWebhooks(f)
 	r.registerSender(f)
+	r.registerInbox(f)
 	r.registerDefer(f)
 }
 
@@ -101,6 +103,7 @@ func (r *Route) assemble(a *assembly) error {
 		r.assembleCallers,
 		r.assembleSender,
 		r.assembleWebhooks,
+		r.assembleInbox,
 		r.assembleDefer,
 	} {
 		if err := group(a); err != nil {

@@ -117,7 +117,7 @@ async function search() {
     ...keyCells(row),
     [
       make('span', `pill ${row.state}`, row.state.replace('-', ' ')),
-      row.status ? ` answered ${row.status}` : ` ${row.event?.reason ?? ''}`,
+      row.status ? ` answered ${row.status}` : ` ${row.event?.reason ?? (row.state === 'pending' ? row.reason : '')}`,
     ],
     row.state === 'in-doubt' ? resolveButtons(row) : row.event ? eventButtons(row.event) : [],
   ]);
