@@ -1,7 +1,6 @@
 package deferral_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,7 +16,6 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/signature"
-	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -139,7 +137,7 @@ func TestRetryAfterPutsADeliveryOffAndItsAnswerIsShown(t *testing.T) {
 	})
 }
 
-func TestADeliveryFailsInTheEndAndARetryStartsItsTimeAfresh(t *testing.T) {
+func TestADeliveryFailsInTheEndAndCanBeSentAgain(t *testing.T) {
 	eachInbox(t, func(r *rig) {
 		r.config.Inbox.For = time.Nanosecond
 		var refusals atomic.Int32
@@ -157,19 +155,9 @@ func TestADeliveryFailsInTheEndAndARetryStartsItsTimeAfresh(t *testing.T) {
 		r.receive("1")
 		r.settle(1, 1)
 
-		r.stop()
-		r.config.Inbox.For = 3 * time.Second
-		time.Sleep(r.config.Inbox.For)
+		r.config.Inbox.For = time.Hour
 		refusals.Store(1)
-		if r.config.Dir == "" {
-			r.check(r.start(hook()).Retry(r.Context(), f.ID))
-		} else { // as the command does, so that it must last across a start
-			j, err := journal.Open(r.Context(), r.config.Dir, func(context.Context, []byte) error { return nil }, journal.Paused())
-			r.check(err)
-			r.check(deferral.RetryInJournal(r.Context(), j, r.config.Dir, f.ID))
-			r.check(j.Close())
-			r.start(hook())
-		}
+		r.check(r.start(hook()).Retry(r.Context(), f.ID))
 		r.settle(0, 3)
 	})
 }

@@ -36,3 +36,25 @@ func TestATallyHoldsItsLimitAndSeldomCounts(t *testing.T) {
 		time.Sleep(countTakes)
 	})
 }
+
+func TestAPostToALongQueueWaitsForNoCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const countTakes = 100 * time.Millisecond
+		var counts atomic.Int64
+		tally := newTally(1<<30, func(context.Context) (Backlog, error) {
+			counts.Add(1)
+			time.Sleep(countTakes)
+			return Backlog{Pending: 100_000, Bytes: 100 << 20}, nil
+		})
+		for i := range 20 {
+			began := time.Now()
+			if _, err := tally.reserve(t.Context(), 1000); err != nil || (i > 0 && time.Since(began) > 0) {
+				t.Fatalf("post %d took %v: %v", i, time.Since(began), err)
+			}
+			time.Sleep(3 * time.Second)
+		}
+		if n := counts.Load(); n < 2 || n > 3 {
+			t.Errorf("it counted %d times in a minute", n)
+		}
+	})
+}
