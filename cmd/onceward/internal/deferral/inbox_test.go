@@ -15,6 +15,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/seal"
 	"github.com/onceward/onceward/internal/signature"
 	"github.com/onceward/onceward/oncehttp"
 )
@@ -302,4 +303,16 @@ func TestADeliveryWhoseWebhookIsGoneIsKept(t *testing.T) {
 		r.start().up()
 		r.wantFailure(0, deferral.SettingsChanged)
 	})
+}
+
+func TestAnEncryptedJournalKeepsNoBodyOfAnAnswer(t *testing.T) {
+	r := journalRig(t)
+	keys, err := seal.NewRing([][]byte{make([]byte, 32)})
+	r.check(err)
+	r.config.Keys, r.config.Inbox = keys, deferral.Inbox{Prefixes: []string{"/hooks"}, For: time.Nanosecond}
+	r.start(hook()).up(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "card 4242", http.StatusBadRequest) })
+	r.receive("1")
+	if text := r.wantFailure(1, deferral.Undelivered).Reason.Text; !strings.HasSuffix(text, "answered 400") {
+		t.Errorf("its reason is %q", text)
+	}
 }
