@@ -18,7 +18,8 @@ import (
 // "twilio", which needs [PublicURL], or "standard", for Standard Webhooks and Svix. A
 // signature by any of up to 8 secrets is accepted, so that one can replace another.
 //
-// Any other request under the prefix gets 401, whatever [Methods] and [Skip] say.
+// An unsigned request under the prefix gets 401, whatever [Methods] and [Skip] say.
+// GitHub gives two Apps one id, so its ids run once for each body.
 func FromSender(sender string, secrets ...string) Source {
 	secrets = slices.Clone(secrets)
 	return Source{kind: inSender, verifier: func(publicURL string) (*signature.Verifier, error) {

@@ -14,8 +14,8 @@ import (
 	"github.com/onceward/onceward/internal/signature"
 )
 
-// Webhook guards deliveries under a path prefix by their id, for senders that
-// retry until they get a 2xx. An id runs once at each path, whatever the body. The
+// Webhook guards deliveries under a path prefix by their id, for senders that can
+// send one twice. An id runs once at each path, whatever the body. The
 // keys are stored under the middleware's name, a colon and the prefix. Only a 2xx
 // is kept, and it is replayed with no body. A delivery with no id passes through
 // and is logged.
