@@ -55,7 +55,11 @@ func (x *exchange) serveKept(courier admit.Courier) {
 func (x *exchange) delivery() admit.Delivery {
 	return admit.Delivery{
 		Name: x.route.name, ID: x.clientKey, Key: x.pathKey(x.clientKey), Body: x.body,
-		Verified: x.route.verifier != nil, Reruns: x.route.reruns, Record: x.deliveryRecord,
+		Verified: x.route.verifier != nil, Reruns: x.route.reruns,
+		Record: func() (string, bool, error) {
+			e, err := x.deliveryRecord()
+			return string(e.State), e.Resolved, err
+		},
 	}
 }
 

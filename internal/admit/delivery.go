@@ -3,8 +3,6 @@ package admit
 import (
 	"net/http"
 	"time"
-
-	"github.com/onceward/onceward"
 )
 
 // A Delivery is what the middleware has made of a webhook's request.
@@ -19,8 +17,8 @@ type Delivery struct {
 	Verified bool
 	// Reruns says that the policy runs an id in doubt again, with no verdict.
 	Reruns bool
-	// Record returns what the Guard knows of it.
-	Record func() (onceward.Entry, error)
+	// Record returns the State and Resolved of the Guard's entry for it.
+	Record func() (state string, resolved bool, err error)
 }
 
 // An Inbox is a Gate that can keep a webhook's deliveries for later.

@@ -124,7 +124,7 @@ func (d *Deferrer) deliveryRecord(ctx context.Context, r *request) (record oncew
 	if routeErr == nil {
 		_, _ = d.presentDelivery(ctx, route, r, func(delivery admit.Delivery) bool { // after an error, it was not found
 			found = true
-			record, err = delivery.Record()
+			record, err = entryOf(delivery)
 			return false
 		})
 	}

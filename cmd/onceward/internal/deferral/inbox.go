@@ -56,7 +56,7 @@ func (a *arrival) keep(r *http.Request, delivery admit.Delivery) (added bool, er
 	if err != nil || len(events) > 0 {
 		return false, err
 	}
-	record, err := delivery.Record()
+	record, err := entryOf(delivery)
 	if record.State == onceward.StateDone || (err != nil && record.State != onceward.StateDamaged) {
 		return false, err
 	}
@@ -66,6 +66,12 @@ func (a *arrival) keep(r *http.Request, delivery admit.Delivery) (added bool, er
 		header: r.Header, body: delivery.Body, upstream: a.owner(a.route), deliveryID: delivery.ID, verified: delivery.Verified,
 	})
 	return added, err
+}
+
+// entryOf returns only the entry's State and Resolved.
+func entryOf(delivery admit.Delivery) (onceward.Entry, error) {
+	state, resolved, err := delivery.Record()
+	return onceward.Entry{State: onceward.State(state), Resolved: resolved}, err
 }
 
 // queues returns the paths whose requests the route may put in a queue.

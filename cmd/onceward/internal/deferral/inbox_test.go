@@ -289,7 +289,7 @@ func TestWhatWasKeptUncheckedIsSignedOnlyIfItWasGenuine(t *testing.T) {
 
 func TestADeliveryThatNeedsAnAnswerIsNotQueued(t *testing.T) {
 	eachInbox(t, func(r *rig) {
-		r.start(signedBy("slack", "s")).up(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "abc") })
+		r.start(signedBy("slack", "s")).up(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "abc") })
 		w := r.postSigned(r.verifier("slack", "s"), `{"type":"url_verification","challenge":"abc"}`)
 		if w.Body.String() != "abc" || r.stats().Accepted != 0 {
 			r.Errorf("got %d %q, with %+v", w.Code, w.Body, r.stats())
