@@ -17,6 +17,9 @@ func newDemoCommand() *cobra.Command {
 the proxy and then with it, and print what the API counted. Everything runs on
 loopback, and nothing is left behind.
 
+With --serve it then stays up. A signed webhook arrives while its API is down,
+waits in the inbox, and is delivered when the API is back, 20 seconds later.
+
 The exit code is 1 if an order was doubled or lost behind the proxy.`,
 		Example: `  onceward demo
   onceward demo --serve`,

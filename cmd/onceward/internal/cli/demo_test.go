@@ -24,7 +24,7 @@ func TestDemoServesWhatItPrintsAndLeavesNothingBehind(t *testing.T) {
 		exited <- Run(ctx, []string{"demo", "--serve"}, nil, output, output)
 	}()
 	var printed string
-	for lines := bufio.NewScanner(pipe); !strings.Contains(printed, "Ctrl-C") && lines.Scan(); {
+	for lines := bufio.NewScanner(pipe); !strings.Contains(printed, "evt_1, arrives") && lines.Scan(); {
 		printed += lines.Text() + "\n"
 	}
 	pipe.Close()

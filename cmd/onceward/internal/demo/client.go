@@ -85,5 +85,8 @@ func exchange(client *http.Client, req *http.Request, status int, answer any) er
 	if resp.StatusCode != status {
 		return fmt.Errorf("the answer was %s", resp.Status)
 	}
+	if answer == nil {
+		return nil
+	}
 	return json.NewDecoder(resp.Body).Decode(answer)
 }

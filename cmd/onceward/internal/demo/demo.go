@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 )
 
 // Run places the same orders over a lossy link, without the proxy and then with
@@ -47,15 +48,11 @@ func play(ctx context.Context, guarded bool) (r round, err error) {
 	return r, err
 }
 
-// Serve runs a new API behind the proxy until ctx ends, and prints commands to
-// try on it. program is how the user starts this program.
+// Serve runs a new API behind the proxy until ctx ends, prints commands to try on it,
+// and shows a webhook that outlasts an outage. program is how the user starts this program.
 func Serve(ctx context.Context, w io.Writer, program string) error {
 	return withStage(func(s *stage) error {
-		api, err := s.startHandler(withPayments(newOrdersAPI()))
-		if err != nil {
-			return err
-		}
-		front, err := s.startProxy(ctx, api)
+		billing, front, err := s.startShop(ctx)
 		if err != nil {
 			return err
 		}
@@ -73,10 +70,18 @@ See the API's orders, and the keys that the proxy remembers:
 Watch live traffic, and settle what goes wrong, in the console: %[4]s
 
 Ctrl-C stops the demo and removes its files.
+
+Meanwhile, a webhook comes at a bad time. Search the console for evt_ to follow it, or the one of each later minute.
+
 `, front.url, program, front.file, front.console)
-		if err == nil {
-			sendTraffic(ctx, front.url)
+		if err != nil {
+			return err
 		}
-		return err
+		ctx, stop := context.WithCancel(ctx)
+		var traffic sync.WaitGroup
+		defer traffic.Wait()
+		defer stop()
+		traffic.Go(func() { sendTraffic(ctx, front.url) })
+		return showWebhooks(ctx, w, billing, front.url)
 	})
 }

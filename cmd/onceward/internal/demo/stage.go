@@ -64,6 +64,23 @@ func (s *stage) startHandler(h http.Handler) (*url.URL, error) {
 	})
 }
 
+// startShop runs the APIs of "demo --serve" behind the proxy.
+func (s *stage) startShop(ctx context.Context) (*billingAPI, front, error) {
+	billing, err := newBillingAPI()
+	if err != nil {
+		return nil, front{}, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", withPayments(newOrdersAPI()))
+	mux.Handle(hookPath, billing)
+	api, err := s.startHandler(mux)
+	if err != nil {
+		return nil, front{}, err
+	}
+	f, err := s.startProxy(ctx, api, oncehttp.Webhook(hookPath, oncehttp.FromSender(hookSender, billing.secret)))
+	return billing, f, err
+}
+
 // A front is a running proxy.
 type front struct {
 	url, console *url.URL
@@ -71,7 +88,7 @@ type front struct {
 }
 
 // startProxy runs the real proxy on a new SQLite file, with a journal and a console.
-func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (f front, err error) {
+func (s *stage) startProxy(ctx context.Context, upstream *url.URL, options ...oncehttp.Option) (f front, err error) {
 	dir, err := os.MkdirTemp("", "onceward-demo-")
 	if err != nil {
 		return f, err
@@ -88,12 +105,15 @@ func (s *stage) startProxy(ctx context.Context, upstream *url.URL) (f front, err
 	if err != nil {
 		return f, err
 	}
-	h, err := proxy.New(g, proxy.Config{Upstream: upstream, Options: []oncehttp.Option{oncehttp.TTL(ttl)}})
+	h, err := proxy.New(g, proxy.Config{Upstream: upstream, Options: append(options, oncehttp.TTL(ttl))})
 	if err != nil {
 		return f, err
 	}
 	deferrer, err := deferral.OpenSingle(ctx, g, deferral.Config{Dir: filepath.Join(dir, "journal"), MaxBacklog: 64 << 20},
-		&deferral.Route{Proxy: h, Upstream: upstream, Prefixes: []string{"/refunds"}, TTL: ttl})
+		&deferral.Route{
+			Proxy: h, Upstream: upstream, Prefixes: []string{"/refunds"}, TTL: ttl,
+			Inbox: deferral.Inbox{Prefixes: []string{hookPath}, For: ttl},
+		})
 	if err != nil {
 		return f, err
 	}
