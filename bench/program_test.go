@@ -56,12 +56,20 @@ func startStockProxy(tb testing.TB, upstream string) string {
 
 // startProxy builds and runs the real program, with no line in its log for each request.
 func startProxy(tb testing.TB, upstream string, flags ...string) (addrs []string) {
+	return listening(tb, proxyCommand(tb, buildProgram(tb), upstream, append(flags, "--log-level=warn")...))
+}
+
+func buildProgram(tb testing.TB) string {
 	program := filepath.Join(tb.TempDir(), "onceward.exe")
 	build := exec.CommandContext(tb.Context(), "go", "build", "-o", program, "./cmd/onceward")
 	build.Dir, build.Stderr = "..", os.Stderr
 	check(tb, build.Run())
-	args := []string{"proxy", "--listen=127.0.0.1:0", "--log-level=warn", "--upstream=" + upstream}
-	return listening(tb, exec.CommandContext(tb.Context(), program, append(args, flags...)...))
+	return program
+}
+
+func proxyCommand(tb testing.TB, program, upstream string, flags ...string) *exec.Cmd {
+	args := []string{"proxy", "--listen=127.0.0.1:0", "--upstream=" + upstream}
+	return exec.CommandContext(tb.Context(), program, append(args, flags...)...)
 }
 
 // listening starts a server, and returns the addresses that it prints.
@@ -97,6 +105,10 @@ func (c *caller) order(key, extra string) error {
 	if err != nil {
 		return err
 	}
+	return c.awaitSuccess()
+}
+
+func (c *caller) awaitSuccess() error {
 	res, err := http.ReadResponse(c.in, nil)
 	if err != nil {
 		return err

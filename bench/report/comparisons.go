@@ -67,4 +67,11 @@ var figures = []figure{
 		[]string{"post-ms", "own-tx-ms", "elsewhere-ms"},
 	},
 	{"OutboxIdle", "an idle outbox's load on the database", "%.0f queries a second for each replica", []string{"queries/s"}},
+	{"Inbox/SQLite/events=100000", "acknowledging a webhook on SQLite, with 100,000 waiting", inboxFormat, inboxUnits},
+	{"Inbox/PostgreSQL/events=100000", "acknowledging a webhook on PostgreSQL, with 100,000 waiting", inboxFormat, inboxUnits},
 }
+
+const inboxFormat = "%.1f ms at the median and %.1f ms at the 99th percentile; an empty inbox takes %.1f and %.1f. " +
+	"At the 99th that is **%.1f** times as long, and the aim is at most 2"
+
+var inboxUnits = []string{"p50-ms", "p99-ms", "empty-p50-ms", "empty-p99-ms", "p99-ratio"}
