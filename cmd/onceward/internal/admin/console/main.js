@@ -55,7 +55,7 @@ function showJournal(journal) {
   say('oldest', journal?.pending ? span(journal.oldest) : '–');
   say('oldest-note', journal ? (journal.pending ? 'since it was accepted' : 'nothing is waiting') : off);
   if (!journal) return;
-  say('failures-note', listNote(journal.rows.length, journal.failed, 'Their clients were told 202 Accepted.'));
+  say('failures-note', listNote(journal.rows.length, journal.failed, 'Their senders were told that they were accepted.'));
   fillTable('failed-rows', journal.rows, (row) => [[make('code', '', row.key)], [row.request], [row.reason], eventButtons(row)]);
 }
 
