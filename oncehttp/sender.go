@@ -70,12 +70,18 @@ func (h *handler) signedRoute(r *http.Request) *route {
 	return nil
 }
 
+// errDotsInPath keeps one sender's secret from reaching another's handler, as /hooks/a/../b would.
+var errDotsInPath = errors.New("the path has a . or .. segment, so it could lead to another sender's handler")
+
 // verify checks the signature, if the webhook has a sender. If it returns false, it has answered.
 func (x *exchange) verify() bool {
 	if x.route.verifier == nil {
 		return true
 	}
 	err := x.route.verifier.Verify(x.r, x.body, time.Now())
+	if err == nil && prefix.Read(x.r.URL.Path).HaveDots() {
+		err = errDotsInPath
+	}
 	if err != nil {
 		x.guard.Logger().WarnContext(x.r.Context(), "oncehttp: a webhook delivery is refused",
 			"name", x.route.name, "path", x.r.URL.EscapedPath(), "error", err)

@@ -91,3 +91,21 @@ func TestSenderThatWouldCheckNothingIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestOneSendersSecretDoesNotOpenAnothersPath(t *testing.T) {
+	s := startSite(t, echoBody,
+		oncehttp.Webhook("/hooks/github", oncehttp.FromSender("github", "s")), oncehttp.Webhook("/hooks/pay", oncehttp.FromSender("stripe", "other")))
+	headers := signedBy(t, "github", "text", "X-GitHub-Delivery: 1")
+	for _, path := range []string{"/hooks/github/../pay", "/hooks/github/%2e%2e/pay", "/hooks/github/..;/pay", "/hooks/pay/../github", "/hooks/./github"} {
+		s.send("POST "+path, "text", headers...).wantProblem(401, "signature-invalid", false)
+	}
+	s.wantRuns(0)
+	s.send("POST /hooks/github/.a..b", "text", headers...).wantFresh(200, "text")
+}
+
+func TestStripeCardAuthorizationKeepsItsAnswer(t *testing.T) {
+	s := startSite(t, echoBody, oncehttp.Webhook("/", oncehttp.FromSender("stripe", "s")))
+	const event = `{"id":"evt_1","type":"issuing_authorization.request"}`
+	s.send("POST /", event, signedBy(t, "stripe", event)...).wantFresh(200, event)
+	s.send("POST /", event, signedBy(t, "stripe", event)...).wantReplay(200, event)
+}

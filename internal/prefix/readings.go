@@ -35,3 +35,10 @@ func (r Readings) AreUnder(prefix string) bool {
 	prefix = strings.ToLower(prefix)
 	return !slices.ContainsFunc(r, func(p string) bool { return !Covers(prefix, p) })
 }
+
+// HaveDots reports whether a server could find a . or .. segment in the path.
+func (r Readings) HaveDots() bool {
+	return slices.ContainsFunc(r, func(p string) bool {
+		return strings.Contains(p+"/", "/./") || strings.Contains(p+"/", "/../")
+	})
+}

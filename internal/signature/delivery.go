@@ -24,9 +24,12 @@ func (v *Verifier) ID(r *http.Request, body []byte) string {
 }
 
 // NeedsAnswer reports whether the sender may act on the body of the answer, which must
-// then be the receiver's own: for Slack's challenge and commands, and Twilio's TwiML.
+// then be the receiver's own: for Stripe's card authorizations, Slack's challenge and
+// commands, and Twilio's TwiML.
 func (v *Verifier) NeedsAnswer(r *http.Request, body []byte) bool {
 	switch v.sender.name {
+	case stripe:
+		return member(body, "type") == "issuing_authorization.request"
 	case slack:
 		return member(body, v.sender.IDField) == ""
 	case twilio:

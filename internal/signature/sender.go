@@ -72,7 +72,7 @@ func Named(name string) Sender {
 func (s Sender) SharesIDs() bool { return s.name == github }
 
 // ReadsAnswers reports whether [Verifier.NeedsAnswer] can be true.
-func (s Sender) ReadsAnswers() bool { return s.name == slack || s.name == twilio }
+func (s Sender) ReadsAnswers() bool { return s.name == stripe || s.name == slack || s.name == twilio }
 
 // SignsURL reports whether the sender needs PublicURL or TrustForwarded.
 func (s Sender) SignsURL() bool { return s.name == twilio }

@@ -146,6 +146,7 @@ func TestNeedsAnswer(t *testing.T) {
 		{slack, `{"type":"url_verification","challenge":"c"}`, true}, {slack, "command=%2Fdeploy", true}, {slack, `{"event_id":"Ev1"}`, false},
 		{twilio, "CallStatus=ringing", true}, {twilio, "MessageStatus=received", true}, {twilio, "MessageStatus=delivered", false},
 		{twilio, "CallbackSource=call-progress-events", false}, {stripe, "{}", false},
+		{stripe, `{"type":"issuing_authorization.request"}`, true}, {stripe, `{"type":"issuing_authorization.created"}`, false},
 	} {
 		if got := verifier(t, c.name, first).NeedsAnswer(unsigned(), []byte(c.body)); got != c.want {
 			t.Errorf("%s %s: got %v", c.name, c.body, got)
