@@ -126,10 +126,11 @@ func (p *Proxy) readRoute(f *file, n *yaml.Node) (*Route, error) {
 	if r.path == "" {
 		return nil, f.errorf(n, "a route needs a path, such as /orders, or / for all")
 	}
-	r.dropOverruled(func(setting string) bool {
+	own := func(setting string) bool {
 		return slices.ContainsFunc(entries, func(e entry) bool { return e.name == setting })
-	})
-	r.signsAll = len(p.Top.webhooks) == 0 || slices.ContainsFunc(entries, func(e entry) bool { return e.name == "sender" })
+	}
+	r.dropOverruled(own)
+	r.signsAll = r.mustSignAll(&p.Top, own)
 	return r, r.locate(r.checkPrefixes(&p.Top))
 }
 

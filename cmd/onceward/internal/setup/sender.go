@@ -138,8 +138,9 @@ func parseSecrets(data []byte) ([]string, error) {
 		return nil, err
 	}
 	var secrets []string
+	// A byte order mark ends up inside the file when a new secret is put above the old ones.
 	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		switch line = strings.TrimSpace(line); {
+		switch line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); {
 		case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
 			return nil, errors.New("it is not plain text; save it as UTF-8")
 		case line != "":
@@ -150,6 +151,22 @@ func parseSecrets(data []byte) ([]string, error) {
 		return nil, errors.New("it holds no secret")
 	}
 	return secrets, nil
+}
+
+// mustSignAll reports whether a sender covers the whole route, and not only its webhooks' prefixes.
+func (r *Route) mustSignAll(top *Route, own func(setting string) bool) bool {
+	covers := func(spec string) bool {
+		path, _, _ := strings.Cut(spec, "=")
+		return prefix.Covers(prefix.Clean(path), prefix.Clean(r.path))
+	}
+	switch {
+	case len(top.webhooks) == 0 || own("sender"):
+		return true
+	case slices.ContainsFunc(r.webhooks, covers): // it is covered already, under that prefix's name and id
+		return false
+	default: // its own secret must be used, and its own prefixes must not undo the top level's check
+		return own("secret-file") || slices.ContainsFunc(top.webhooks, covers)
+	}
 }
 
 // hooks returns the route's webhooks, each as PREFIX=SOURCE, or as PREFIX where the sender knows the id.

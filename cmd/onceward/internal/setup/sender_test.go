@@ -26,7 +26,7 @@ func withSecret(t *testing.T, text string) string {
 
 func TestSecretsReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("a #1\r\nb\r\n")
-	for _, text := range []string{"a #1\nb", "\ufeffa #1\r\n\r\n b \r\n", "a #1\rb\r", wide} {
+	for _, text := range []string{"a #1\nb", "\ufeffa #1\r\n\r\n b \r\n", "a #1\rb\r", "a #1\n\ufeffb\r\n", wide} {
 		if got, err := parseSecrets([]byte(text)); err != nil || !slices.Equal(got, []string{"a #1", "b"}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
 		}
@@ -96,6 +96,21 @@ func TestWhatASenderCovers(t *testing.T) {
 		routes := assembled(t, withSecret(t, "hush")+text).routes
 		if got := strings.Join(routes[len(routes)-1].route.hooks(), " "); got != want {
 			t.Errorf("%s\ngot %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestARouteDoesNotLoseTheSenderThatItInherits(t *testing.T) {
+	ownSecret := strings.TrimSpace(strings.TrimPrefix(withSecret(t, "other"), up))
+	for route, want := range map[string]string{
+		"path: /b, " + ownSecret:         "/a /b",
+		"path: /a/b, " + ownSecret:       "/a",
+		"path: /a, webhook: /a/b=json:n": "/a/b=json:n /a",
+		"path: /b, ttl: 1h":              "/a",
+	} {
+		routes := assembled(t, withSecret(t, "hush")+"sender: stripe\nwebhook: /a\nroutes: [{"+route+"}]").routes
+		if got := strings.Join(routes[len(routes)-1].route.hooks(), " "); got != want {
+			t.Errorf("%s: got %q, want %q", route, got, want)
 		}
 	}
 }
