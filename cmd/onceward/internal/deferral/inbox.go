@@ -52,7 +52,13 @@ func (a *arrival) Receive(w http.ResponseWriter, r *http.Request, delivery admit
 // leaves it only after its record is written. A record that is not done promises no delivery.
 func (a *arrival) keep(r *http.Request, delivery admit.Delivery) (added bool, err error) {
 	call := Call{delivery.Name, delivery.Key}
+	shownAs, _ := oncehttp.SplitKey(call.Key)
 	events, err := a.queue.find(r.Context(), call)
+	if delivery.Verified && len(events) > 0 && !events[0].verified {
+		// That one may fail its check, so this waits beside it. The Guard runs only one of them.
+		call.Key = oncehttp.JoinKey(shownAs, call.Key)
+		events, err = a.queue.find(r.Context(), call)
+	}
 	if err != nil || len(events) > 0 {
 		return false, err
 	}
@@ -60,7 +66,6 @@ func (a *arrival) keep(r *http.Request, delivery admit.Delivery) (added bool, er
 	if record.State == onceward.StateDone || (err != nil && record.State != onceward.StateDamaged) {
 		return false, err
 	}
-	shownAs, _ := oncehttp.SplitKey(call.Key)
 	_, added, err = a.queue.add(context.WithoutCancel(r.Context()), shownAs, &request{
 		Call: call, accepted: time.Now(), method: r.Method, target: r.RequestURI, host: r.Host, client: r.RemoteAddr,
 		header: r.Header, body: delivery.Body, upstream: a.owner(a.route), deliveryID: delivery.ID, verified: delivery.Verified,

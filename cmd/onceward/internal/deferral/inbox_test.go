@@ -316,3 +316,24 @@ func TestAnEncryptedJournalKeepsNoBodyOfAnAnswer(t *testing.T) {
 		t.Errorf("its reason is %q", text)
 	}
 }
+
+func TestWhatWasKeptUncheckedDoesNotUseUpTheIDOfASignedDelivery(t *testing.T) {
+	eachInbox(t, func(r *rig) {
+		r.start(oncehttp.Webhook("/hooks", oncehttp.FromJSON("id")))
+		r.expect("200", "/hooks", `{"id":"1","from":"anyone"}`)
+		r.postSigned(r.verifier("stripe", "whsec_a"), `{"id":"2"}`)
+		r.start(signedBy("stripe", "whsec_a"))
+		for _, body := range slices.Repeat([]string{`{"id":"1","from":"stripe"}`, `{"id":"2"}`}, 2) {
+			if w := r.postSigned(r.verifier("stripe", "whsec_a"), body); w.Code != http.StatusOK {
+				r.Fatalf("got %d", w.Code)
+			}
+		}
+		if n := r.stats().Accepted; n != 2 {
+			r.Fatalf("%d signed deliveries were queued, want 2", n)
+		}
+		r.up()
+		if r.wantFailure(2, deferral.SettingsChanged); r.saw("anyone") != 0 {
+			r.Error("the unsigned one was delivered")
+		}
+	})
+}

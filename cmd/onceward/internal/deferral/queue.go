@@ -71,9 +71,9 @@ type event struct {
 	next     time.Time // or zero
 }
 
-// brief returns e with no more of its request than the call and the fingerprint.
+// brief returns e with no more of its request than the call, the fingerprint and whether it was verified.
 func (e event) brief() event {
-	e.request = &request{Call: e.Call, fingerprint: e.fingerprint}
+	e.request = &request{Call: e.Call, fingerprint: e.fingerprint, verified: e.verified}
 	return e
 }
 
