@@ -29,6 +29,7 @@ type schedule struct {
 	target    backoff.Health
 	nextProbe time.Duration
 	nextRush  time.Duration
+	newest    bool // whether the last probe looked for the newest event
 }
 
 func newSchedule(workers int, delays backoff.Policy) *schedule {
@@ -158,11 +159,26 @@ func (s *schedule) take() (e *wal.Entry, wait time.Duration) {
 		if due > now {
 			return nil, due - now
 		}
-		e = heap.Pop(first).(*wal.Entry)
+		e = s.pop(first)
 		s.nextProbe = now + s.target.Pause(s.backoff)
 	}
 	s.running++
 	return e, 0
+}
+
+// pop takes the head of q. While the target is down, every other probe takes the newest untried
+// event instead, in case it is the old ones that are at fault. It needs mu.
+func (s *schedule) pop(q *queue) *wal.Entry {
+	chosen := 0
+	s.newest = s.target.Down() && !s.newest
+	if s.newest {
+		for i, e := range *q {
+			if e.Due <= s.added && e.Due > (*q)[chosen].Due {
+				chosen = i
+			}
+		}
+	}
+	return heap.Remove(q, chosen).(*wal.Entry)
 }
 
 // A queue is a heap of events, by when they are due.

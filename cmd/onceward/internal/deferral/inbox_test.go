@@ -337,3 +337,21 @@ func TestWhatWasKeptUncheckedDoesNotUseUpTheIDOfASignedDelivery(t *testing.T) {
 		}
 	})
 }
+
+func TestABacklogThatLooksLikeAnOutageHoldsUpNoNewDelivery(t *testing.T) {
+	eachInbox(t, func(r *rig) {
+		r.config.Backoff = backoff.Policy{} // the default, whose trickle takes minutes over this backlog
+		r.start(hook()).up(always(func(w http.ResponseWriter, req *http.Request) {
+			if req.Header.Get("Id") != "good" {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		})...)
+		var senders sync.WaitGroup
+		for i := range 400 {
+			senders.Go(func() { r.receive(fmt.Sprint("bad", i)) })
+		}
+		senders.Wait()
+		r.receive("good")
+		r.eventually("the new delivery", func() bool { return r.saw("good") == 1 })
+	})
+}
