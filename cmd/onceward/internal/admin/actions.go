@@ -8,7 +8,7 @@ import (
 	"net/http"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 const maxAction = 1 << 20

@@ -13,7 +13,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/oncehttp"
 )
 

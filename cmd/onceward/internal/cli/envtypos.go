@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/cmd/onceward/internal/setup"
 	"github.com/onceward/onceward/cmd/onceward/internal/spelling"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // notOurs matches the variables that others read or set under our prefix: those of

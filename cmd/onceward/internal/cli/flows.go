@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // An anyFlow is a flow that was opened without its types, and runs nothing.

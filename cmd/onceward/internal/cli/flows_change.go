@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // A flowSettlement is what retry, abort or discard does to runs.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // flowDetails prints a run, its steps, and what to do about it.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // A flowsListing is one run of flows list.

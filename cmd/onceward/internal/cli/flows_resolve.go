@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // undoResult is what every undo that succeeds has stored.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // A flowView is what is shown of one run of a flow. Its JSON is kept for ever.

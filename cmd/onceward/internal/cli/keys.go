@@ -11,7 +11,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/caller"
 	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // keysStoreTimeout is long, since one page of a search may scan a large store.

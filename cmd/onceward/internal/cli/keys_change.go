@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
 	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // changeOptions are the flags that forget and resolve share.

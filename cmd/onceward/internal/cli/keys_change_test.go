@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 func TestKeysResolvedAsHappenedReplayTheGivenResponse(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 func TestAMisspeltResultIsRefusedUntilItIsCorrected(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
 	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 var errUnfinishedFlow = errors.New("it belongs to a flow that has not ended, which could then do a step twice, " +

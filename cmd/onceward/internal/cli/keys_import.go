@@ -15,8 +15,8 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
 	"github.com/onceward/onceward/cmd/onceward/internal/transfer"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 type importOptions struct {

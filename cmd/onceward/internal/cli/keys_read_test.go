@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/onceward/onceward"
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 func TestKeysListFilters(t *testing.T) {

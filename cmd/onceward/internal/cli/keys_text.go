@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 )
 
 // tableBlock is how many rows are aligned together, and so held in memory.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/internal/testserver"
 )
 

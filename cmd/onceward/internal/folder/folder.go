@@ -12,7 +12,7 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 
-	"github.com/onceward/onceward/cmd/onceward/internal/keys"
+	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/journal/vfs"
 )
 
