@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"log/slog"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/cmd/onceward/internal/flagtype"
+	"github.com/onceward/onceward/internal/audit"
+)
+
+// maxAuditText is what an entry keeps of a text.
+const maxAuditText = 1024
+
+// addAuditFlags adds the flags of a command whose changes go into the audit trail. [auditOf] reads them.
+func addAuditFlags(cmd *cobra.Command) {
+	cmd.Flags().String("reason", "", "`TEXT` that says why, for the audit trail")
+	cmd.Flags().String("actor", "", "`NAME` of who does this, for the audit trail (default: your user name)")
+	cmd.Flags().Var(new(flagtype.Age), "audit-retention", "keep new audit entries this long from now on; 0 is for ever (default: as last set in the store, or 400d)")
+	cmd.Flags().Lookup("audit-retention").DefValue = "0" // so that help shows no default of its own
+	noEnv(cmd, "reason")
+}
+
+// auditOf returns g's trail, and an entry that has who and why. The caller adds the action and the subject.
+func auditOf(cmd *cobra.Command, g *onceward.Guard) (*audit.Trail, audit.Entry, error) {
+	actor, retention := cmd.Flag("actor"), cmd.Flag("audit-retention")
+	by := audit.Entry{Via: audit.CLI, Actor: actor.Value.String(), Reason: cmd.Flag("reason").Value.String()}
+	keep := time.Duration(*retention.Value.(*flagtype.Age))
+	switch {
+	case !actor.Changed:
+		by.Actor = userName()
+	case strings.TrimSpace(by.Actor) == "":
+		return nil, by, usageError("--actor is empty")
+	}
+	switch {
+	case len(by.Actor) > maxAuditText || len(by.Reason) > maxAuditText:
+		return nil, by, usageError("--actor and --reason can have up to %d bytes each", maxAuditText)
+	case keep < 0:
+		return nil, by, usageError("--audit-retention is negative")
+	}
+	trail := audit.Of(g)
+	trail.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	if retention.Changed {
+		trail.Retention = &keep
+	}
+	return trail, by, nil
+}
+
+// userName falls back to the user's number, since a container's user may have no name.
+func userName() string {
+	if u, err := user.Current(); err == nil && u.Username != "" {
+		return u.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid())
+}
