@@ -3,6 +3,8 @@ package onceward
 import (
 	"errors"
 	"time"
+
+	"github.com/onceward/onceward/internal/inside"
 )
 
 // A State is where a key stands.
@@ -96,6 +98,9 @@ func (g *Guard) outcome(i id, e *envelope, age time.Duration) ([]byte, error) {
 	case kindFailure:
 		return nil, e.failure
 	case kindNotKept:
+		if e.reason == inside.Redacted {
+			return nil, i.refuse(ErrResultNotKept, age, inside.ErrRedacted)
+		}
 		return nil, i.refuse(ErrResultNotKept, age, errors.New(e.reason))
 	default:
 		return e.result, nil

@@ -33,13 +33,13 @@ func (g *Guard) Get(ctx context.Context, name, key string) (Entry, error) {
 func (g *Guard) List(ctx context.Context, q Query) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for cursor := ""; ; {
-			page, next, err := g.store.list(ctx, q, cursor)
+			page, next, err := g.listPage(ctx, q, cursor)
 			if err != nil {
-				yield(Entry{}, storeFault(err))
+				yield(Entry{}, err)
 				return
 			}
-			for _, rec := range page {
-				if e := g.newEntry(rec); e.State != StateAbsent && !yield(e, nil) {
+			for _, e := range page {
+				if e.State != StateAbsent && !yield(e, nil) {
 					return
 				}
 			}
@@ -48,6 +48,20 @@ func (g *Guard) List(ctx context.Context, q Query) iter.Seq2[Entry, error] {
 			}
 		}
 	}
+}
+
+func (g *Guard) listPage(ctx context.Context, q Query, cursor string) (page []Entry, next string, err error) {
+	records, next, err := g.store.list(ctx, q, cursor)
+	if err != nil {
+		return nil, "", storeFault(err)
+	}
+	page = make([]Entry, 0, len(records))
+	for _, rec := range records {
+		if !q.WholeKey || rec.Key == q.KeyPrefix {
+			page = append(page, g.newEntry(rec))
+		}
+	}
+	return page, next, nil
 }
 
 // Forget removes the record that e describes, so that its key can run again. It

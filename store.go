@@ -75,6 +75,9 @@ type Query struct {
 	KeyPrefix string
 	// Unfinished selects only the calls that are running or in doubt.
 	Unfinished bool
+	// WholeKey says that only keys equal to KeyPrefix are wanted. It lets a store
+	// read less; one that ignores it is still correct.
+	WholeKey bool
 }
 
 // Limits, in bytes.

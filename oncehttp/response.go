@@ -5,9 +5,10 @@ package oncehttp
 //
 //	┌────────┬────────┬─────────┬────────┬─────────┬─────────────────────┐
 //	│ format │ status │ dropped │ header │ trailer │ body                │
-//	│ 1 byte │ number │ 0 or 1  │ fields │ fields  │ the remaining bytes │
+//	│ 1 byte │ number │ number  │ fields │ fields  │ the remaining bytes │
 //	└────────┴────────┴─────────┴────────┴─────────┴─────────────────────┘
 //
+//	dropped: 0, or 1 if only the status was kept, or 2 if the rest was redacted
 //	fields: a count, then for each: name, added (0 or 1), a count, the values
 
 import (
@@ -19,15 +20,27 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
 
 const responseFormat = 1
 
+// droppedByRedaction reads as any other dropped response to a release that knows no redaction.
+const droppedByRedaction = 2
+
+func init() {
+	inside.RedactedResponse = func(status int) []byte {
+		b, _ := (&response{status: status, dropped: true, redacted: true}).encode() // only a spool can fail
+		return b
+	}
+}
+
 type response struct {
 	status          int
 	dropped         bool // the response was over the limit, and only its status is kept
+	redacted        bool // it is dropped since an operator erased it
 	replayed        bool // not stored
 	header, trailer []field
 	body            []byte
@@ -37,7 +50,11 @@ type response struct {
 func (r *response) encode() ([]byte, error) {
 	b := append(make([]byte, 0, 16+48*len(r.header)), responseFormat)
 	b = wire.AppendInt(b, r.status)
-	b = appendFlag(b, r.dropped)
+	if r.redacted {
+		b = append(b, droppedByRedaction)
+	} else {
+		b = appendFlag(b, r.dropped)
+	}
 	b = appendFields(b, r.header)
 	b = appendFields(b, r.trailer)
 	if r.spooled != nil {
@@ -78,12 +95,14 @@ func decodeResponse(data []byte) (*response, error) {
 		return nil, errors.New("oncehttp: the result is not a stored response, or has a newer format")
 	}
 	in := wire.NewReader(data[1:])
+	status, dropped := int(in.Int()), in.Int()
 	r := &response{
-		status:  int(in.Int()),
-		dropped: in.Int() != 0,
-		header:  readFields(in),
-		trailer: readFields(in),
-		body:    in.Rest(),
+		status:   status,
+		dropped:  dropped != 0,
+		redacted: dropped == droppedByRedaction,
+		header:   readFields(in),
+		trailer:  readFields(in),
+		body:     in.Rest(),
 	}
 	if in.Close() != nil || r.status < 200 || r.status > 999 {
 		return nil, errors.New("oncehttp: the stored response is malformed")
@@ -132,8 +151,10 @@ type Response struct {
 	Status          int
 	Header, Trailer http.Header
 	Body            []byte
-	// NotKept says that the response was over the limit, and only Status is known.
+	// NotKept says that the response was over the limit or was redacted, and only Status is known.
 	NotKept bool
+	// Redacted says that an operator erased it.
+	Redacted bool
 }
 
 // ParseResponse reads the [onceward.Entry.Result] of an HTTP request.
@@ -142,7 +163,7 @@ func ParseResponse(result []byte) (Response, error) {
 	if err != nil {
 		return Response{}, err
 	}
-	r := Response{Status: stored.status, Header: http.Header{}, Trailer: http.Header{}, Body: stored.body, NotKept: stored.dropped}
+	r := Response{Status: stored.status, Header: http.Header{}, Trailer: http.Header{}, Body: stored.body, NotKept: stored.dropped, Redacted: stored.redacted}
 	applyHeader(r.Header, stored.header)
 	applyHeader(r.Trailer, stored.trailer)
 	return r, nil

@@ -35,12 +35,15 @@ func (s *Store) List(ctx context.Context, q onceward.Query, cursor string) (page
 	}
 	// No key is long enough to have the prefix and reach this bound.
 	beyond := q.KeyPrefix + strings.Repeat("\xff", onceward.MaxKey+1)
+	if q.WholeKey {
+		beyond = q.KeyPrefix + "\x00"
+	}
 	rest := span{name: name, key: key, prefix: []byte(q.KeyPrefix), beyond: []byte(beyond), unfinished: q.Unfinished}
 	read := s.readSpan
 	switch {
 	case q.Name != "":
 		rest = rest.of([]byte(q.Name), key)
-	case q.KeyPrefix != "" && !q.Unfinished:
+	case q.KeyPrefix != "":
 		read = s.readEachName
 	}
 	var p listPage

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -26,8 +27,13 @@ type Change interface {
 	// Check returns the reason, if any, for which Apply would refuse r as it was
 	// read.
 	Check(r Record) error
-	// Apply changes r, and no later record of its key.
+	// Apply changes r, and no later record of its key. It leaves no trace: an [Editor] does.
 	Apply(ctx context.Context, g *onceward.Guard, r Record) error
+	// Warnings are sentences on what looks like a slip. They do not stop Apply.
+	Warnings() []string
+
+	// describe adds what the audit trail says of the change.
+	describe(e audit.Entry) audit.Entry
 }
 
 // Forget is the [Change] that removes a record, so that its key can run again.
@@ -49,10 +55,20 @@ func (f Forget) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
 	return g.Forget(ctx, r.Entry)
 }
 
+// Warnings implements [Change].
+func (Forget) Warnings() []string { return nil }
+
+func (Forget) describe(e audit.Entry) audit.Entry {
+	e.Action = audit.Forget
+	return e
+}
+
 type resolution struct {
 	verdict          onceward.Verdict
 	response, result bool // which of them the verdict holds, if either
 	corrects         bool
+	status           int
+	warnings         []string
 }
 
 // DidNotHappen resolves a record of either sort, so that its key can run again.
@@ -60,18 +76,20 @@ func DidNotHappen() Change { return resolution{verdict: onceward.DidNotHappen()}
 
 // Responded resolves an HTTP record with the response that retries get. A JSON
 // body with no Content-Type is given application/json.
-func Responded(status int, header http.Header, body []byte) (Change, error) {
+func Responded(status int, given http.Header, body []byte) (Change, error) {
+	header := http.Header{}
+	for name, values := range given {
+		name = http.CanonicalHeaderKey(name)
+		header[name] = append(header[name], values...)
+	}
 	if _, typed := header["Content-Type"]; !typed && json.Valid(body) {
-		if header = header.Clone(); header == nil {
-			header = http.Header{}
-		}
 		header.Set("Content-Type", "application/json")
 	}
 	verdict, err := oncehttp.Happened(status, header, body)
 	if err != nil {
 		return nil, err
 	}
-	return resolution{verdict: verdict, response: true}, nil
+	return resolution{verdict: verdict, response: true, status: status, warnings: warnOf(status, header, body)}, nil
 }
 
 // Returned resolves a function's record with the JSON that replays decode.
@@ -90,6 +108,17 @@ func Correction(c Change) Change {
 		return v
 	}
 	return c
+}
+
+func (v resolution) Warnings() []string { return v.warnings }
+
+func (v resolution) describe(e audit.Entry) audit.Entry {
+	e.Action, e.ByHand, e.Status = audit.Resolve, v.response || v.result, v.status
+	e.Verdict = audit.VerdictOf(e.ByHand)
+	if v.corrects {
+		e.Action = audit.Correct
+	}
+	return e
 }
 
 func (v resolution) Check(r Record) error {

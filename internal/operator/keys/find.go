@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,34 +29,53 @@ type Filter struct {
 	Name      string
 	Caller    string // a Record.Caller, or NoCaller
 	Prefix    string // of the client's key
+	Path      string // the start of a request's
+	Status    int    // of a stored response
 	State     onceward.State
 	OlderThan time.Duration
 }
 
 func (f Filter) matches(r Record) bool {
 	return (f.Caller == "" || f.Caller == r.Caller || f.Caller == NoCaller && r.Caller == "") &&
-		(f.State == "" || f.State == r.State) &&
+		(f.State == "" || f.State == r.State) && (f.Status == 0 || f.Status == r.Status) &&
+		strings.HasPrefix(r.Path, f.Path) &&
 		strings.HasPrefix(r.ClientKey, f.Prefix) && r.Age >= f.OlderThan
 }
 
-// Get returns the record that is stored under a name and key.
+func (f Filter) query() onceward.Query {
+	return onceward.Query{
+		Name:       f.Name,
+		KeyPrefix:  f.Prefix,
+		Unfinished: f.State == onceward.StateRunning || f.State == onceward.StateInDoubt,
+	}
+}
+
+// Get returns the record that is stored under a name and key. To be absent or damaged is no error.
 func Get(ctx context.Context, g *onceward.Guard, name, key string) (Record, error) {
 	e, err := g.Get(ctx, name, key)
+	if e.State == onceward.StateDamaged {
+		err = nil
+	}
 	return newRecord(e), err
 }
 
 // List yields the records that match f, and stops after an error. It holds one
 // page of the store in memory.
 func List(ctx context.Context, g *onceward.Guard, f Filter) iter.Seq2[Record, error] {
-	q := onceward.Query{
-		Name:       f.Name,
-		KeyPrefix:  f.Prefix,
-		Unfinished: f.State == onceward.StateRunning || f.State == onceward.StateInDoubt,
-	}
+	return walk(ctx, g, pass{query: f.query(), wants: f.matches})
+}
+
+func walk(ctx context.Context, g *onceward.Guard, passes ...pass) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		for e, err := range g.List(ctx, q) {
-			if r := newRecord(e); (err != nil || f.matches(r)) && !yield(r, err) {
-				return
+		for _, p := range passes {
+			for e, err := range g.List(ctx, p.query) {
+				if err != nil {
+					yield(Record{}, err)
+					return
+				}
+				if r := newRecord(e); p.wants(r) && !yield(r, nil) {
+					return
+				}
 			}
 		}
 	}
@@ -67,23 +85,11 @@ func List(ctx context.Context, g *onceward.Guard, f Filter) iter.Seq2[Record, er
 // is ignored. A key in double quotes also stands for its content, which covers
 // both the header's quoted form and what [Printable] prints.
 func Find(ctx context.Context, g *onceward.Guard, f Filter, key string) iter.Seq2[Record, error] {
-	spellings := []string{key}
-	if inner, err := strconv.Unquote(key); err == nil && key[0] == '"' && inner != "" {
-		spellings = append(spellings, inner)
+	var passes []pass
+	for _, spelling := range spellings(key) {
+		passes = append(passes, f.exactly(spelling)...)
 	}
-	return func(yield func(Record, error) bool) {
-		for _, f.Prefix = range spellings {
-			for r, err := range List(ctx, g, f) {
-				if err != nil {
-					yield(Record{}, err)
-					return
-				}
-				if r.ClientKey == f.Prefix && !yield(r, nil) {
-					return
-				}
-			}
-		}
-	}
+	return walk(ctx, g, passes...)
 }
 
 // One returns the only record that [Find] yields, as a slice of one. With

@@ -3,11 +3,14 @@
 package keys
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
+	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -20,23 +23,48 @@ type Record struct {
 	Caller string
 	// Method and Path are those of an HTTP request.
 	Method, Path string
+	// Status is that of its stored response, or 0 if none can be read.
+	Status int
+	// Redacted says that its outcome was erased.
+	Redacted bool
+	// Exact says that [Search] found it by its whole key.
+	Exact bool
+
+	notKept bool
+	read    time.Time // by this host's clock
 }
 
 // requestNote is the note that the HTTP middleware leaves.
 var requestNote = regexp.MustCompile(`^([A-Z][A-Z_-]*) (/\S*|\*|)$`)
 
+// callersKey is the end of a key that is kept for a caller.
+var callersKey = regexp.MustCompile(`\x1f[0-9a-f]{32}$`)
+
 func newRecord(e onceward.Entry) Record {
-	r := Record{Entry: e, ClientKey: e.Key}
+	r := Record{Entry: e, ClientKey: e.Key, read: time.Now()}
 	if m := requestNote.FindStringSubmatch(e.Note); m != nil && !e.JSON {
 		r.Method, r.Path = m[1], m[2]
 	}
-	// A function's key is any bytes, and is not split. Damage hides the note.
-	if r.IsHTTP() || e.State == onceward.StateDamaged {
+	// A function's key is any bytes, and is not split. A record that is damaged or absent has no note.
+	if r.IsHTTP() || e.State == onceward.StateDamaged || (e.State == onceward.StateAbsent && callersKey.MatchString(e.Key)) {
 		if key, caller := oncehttp.SplitKey(e.Key); key != "" {
 			r.ClientKey, r.Caller = key, caller
 		}
 	}
+	r.readOutcome()
 	return r
+}
+
+func (r *Record) readOutcome() {
+	failure, failed := errors.AsType[*onceward.PermanentError](r.Err)
+	r.notKept = errors.Is(r.Err, onceward.ErrResultNotKept)
+	r.Redacted = errors.Is(r.Err, inside.ErrRedacted) || (failed && failure.Message == inside.Redacted)
+	if !r.IsHTTP() || r.Result == nil {
+		return
+	}
+	if resp, err := oncehttp.ParseResponse(r.Result); err == nil {
+		r.Status, r.notKept, r.Redacted = resp.Status, resp.NotKept, resp.Redacted
+	}
 }
 
 // IsHTTP reports whether r is of an HTTP request, and not of a function call.

@@ -26,12 +26,17 @@ type View struct {
 	AgeSeconds       float64  `json:"age_seconds"`
 	ExpiresInSeconds *float64 `json:"expires_in_seconds"` // nil is never
 
+	// These are the two above as times of day, by this host's clock.
+	Started time.Time `json:"started,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+
 	Method string `json:"method,omitempty"`
 	Path   string `json:"path,omitempty"`
 	Note   string `json:"note,omitempty"` // of a function call
 	Reason string `json:"reason,omitempty"`
 
 	Resolved bool `json:"resolved,omitempty"` // the outcome is a verdict, and not the work's own
+	Redacted bool `json:"redacted,omitempty"`
 
 	Status    int    `json:"status,omitempty"`
 	Error     string `json:"error,omitempty"`
@@ -51,10 +56,13 @@ func (r Record) View(withBody bool) View {
 		Name: r.Name, NameBase64: Exact(r.Name),
 		Caller: r.Caller, State: string(r.State), Version: FormatVersion(r.Version),
 		Attempt: r.Attempt, AgeSeconds: seconds(r.Age),
-		Method: r.Method, Path: r.Path, Reason: r.Reason, Resolved: r.Resolved,
+		Method: r.Method, Path: r.Path, Reason: r.Reason, Resolved: r.Resolved, Redacted: r.Redacted,
+	}
+	if r.State != onceward.StateAbsent && r.State != onceward.StateDamaged {
+		v.Started = r.clock(-r.Age)
 	}
 	if r.ExpiresIn > 0 {
-		v.ExpiresInSeconds = new(seconds(r.ExpiresIn))
+		v.ExpiresInSeconds, v.Expires = new(seconds(r.ExpiresIn)), r.clock(r.ExpiresIn)
 	}
 	if !r.IsHTTP() {
 		v.Note = r.Note
@@ -87,9 +95,12 @@ func (v *View) setResponse(result []byte, withBody bool) {
 		return
 	}
 	v.Status = resp.Status
-	if resp.NotKept {
+	switch {
+	case resp.Redacted:
+		v.Error = "the response was redacted"
+	case resp.NotKept:
 		v.Error = "the response was too large to keep"
-	} else if withBody {
+	case withBody:
 		v.Headers = resp.Header
 		v.setBody(resp.Body)
 	}
@@ -98,6 +109,10 @@ func (v *View) setResponse(result []byte, withBody bool) {
 func (v *View) setBody(body []byte) {
 	v.Body = new(string(body))
 	v.BodyBase64 = Exact(*v.Body)
+}
+
+func (r Record) clock(offset time.Duration) time.Time {
+	return r.read.Add(offset).UTC().Round(time.Second)
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -1,0 +1,42 @@
+package keys
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/internal/inside"
+)
+
+// Redact is the [Change] that erases a stored response or result. The key stays used for as long
+// as it would have, and a response's status is kept.
+type Redact struct{}
+
+// Check implements [Change].
+func (Redact) Check(r Record) error {
+	if r.State != onceward.StateDone {
+		return fmt.Errorf("it is %s, and only a key that is done can be redacted", r.State)
+	}
+	return nil
+}
+
+// Apply implements [Change].
+func (c Redact) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
+	if err := c.Check(r); err != nil {
+		return err
+	}
+	var stub []byte
+	if r.Status != 0 {
+		stub = inside.RedactedResponse(r.Status)
+	}
+	return inside.Redact(ctx, g, r.Entry, stub)
+}
+
+// Warnings implements [Change].
+func (Redact) Warnings() []string { return nil }
+
+func (Redact) describe(e audit.Entry) audit.Entry {
+	e.Action = audit.Redact
+	return e
+}
