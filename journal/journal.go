@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward/internal/eventcodec"
+	operator "github.com/onceward/onceward/internal/operator/queue"
 	"github.com/onceward/onceward/journal/internal/wal"
 	"github.com/onceward/onceward/journal/vfs"
 )
@@ -44,6 +45,7 @@ var (
 
 // A Journal gets events of type E done. It is safe for concurrent use.
 type Journal[E any] struct {
+	lender
 	*config
 	process   func(context.Context, E) error
 	onFailure func(context.Context, E, error) error
@@ -69,6 +71,7 @@ type Journal[E any] struct {
 // [onceward.Permanent] means "never".
 func Open[E any](ctx context.Context, dir string, process func(context.Context, E) error, opts ...Option) (*Journal[E], error) {
 	j := &Journal[E]{config: newConfig(dir), process: process, idPrefix: rand.Text() + "-"}
+	j.lender = operator.Lend(operated[E]{j})
 	for _, opt := range opts {
 		opt.applyOpen(j.config)
 	}

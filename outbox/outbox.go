@@ -21,6 +21,7 @@ import (
 	"github.com/onceward/onceward/internal/eventcodec"
 	"github.com/onceward/onceward/internal/eventtable"
 	"github.com/onceward/onceward/internal/inside"
+	operator "github.com/onceward/onceward/internal/operator/queue"
 )
 
 var (
@@ -38,6 +39,7 @@ var (
 
 // An Outbox gets events of type E done. It is safe for concurrent use.
 type Outbox[E any] struct {
+	lender
 	*storage
 	*config
 	events   eventcodec.Codec[E]
@@ -56,6 +58,7 @@ type Outbox[E any] struct {
 // "later", and one marked [onceward.Permanent] means "never". It can be nil under [Paused].
 func Open[E any](ctx context.Context, g *onceward.Guard, name string, process func(context.Context, E) error, opts ...Option) (*Outbox[E], error) {
 	o := &Outbox[E]{config: newConfig(opts), idPrefix: rand.Text()[:20] + "-"}
+	o.lender = operator.Lend(operated[E]{o})
 	o.events = eventcodec.New[E](o.codec)
 	handlers, err := o.handlers(process)
 	if err == nil {

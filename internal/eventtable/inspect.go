@@ -24,7 +24,8 @@ type Row struct {
 	Data []byte
 }
 
-const listPage = 128
+// ListPage is how many rows a list returns at a time, but for its last page.
+const ListPage = 128
 
 func (q *query) rows(ctx context.Context, from string) ([]Row, error) {
 	text := fmt.Sprintf(`SELECT seq, id, order_key, state, due, posted, owner <> 0 AND due > $now, attempts, reason,
@@ -50,14 +51,14 @@ func (t *Table) Find(ctx context.Context, id string) (*Row, error) {
 func (t *Table) List(ctx context.Context, after Row) ([]Row, error) {
 	q := t.query()
 	return q.rows(ctx, fmt.Sprintf(`$table WHERE seq > %s AND (box = %s AND id IS NOT NULL) IS TRUE ORDER BY seq `+t.dialect.limit,
-		q.value(after.Seq), q.value(t.box), q.value(int64(listPage))))
+		q.value(after.Seq), q.value(t.box), q.value(int64(ListPage))))
 }
 
 // ListFailed is [Table.List] for the failed events, in the order of their failing.
 func (t *Table) ListFailed(ctx context.Context, after Row) ([]Row, error) {
 	q := t.query()
 	return q.rows(ctx, fmt.Sprintf(`%s WHERE box = %s AND state = %d AND due >= %s AND (due > %[4]s OR seq > %s) IS TRUE ORDER BY due, seq `+t.dialect.limit,
-		t.from("e", "due"), q.value(t.box), Failed, q.value(after.Due.V), q.value(after.Seq), q.value(int64(listPage))))
+		t.from("e", "due"), q.value(t.box), Failed, q.value(after.Due.V), q.value(after.Seq), q.value(int64(ListPage))))
 }
 
 // Data returns an event's data, or nil if the event is gone.
@@ -97,24 +98,46 @@ func (t *Table) Count(ctx context.Context) (Counts, error) {
 
 // Retry makes failed rows due, with no attempts counted. It counts those that were still failed.
 func (t *Table) Retry(ctx context.Context, rows []Row) (int64, error) {
-	return t.retry(ctx, rows, "")
+	return t.retry(ctx, rows, "", isFailed)
 }
 
 // RetryAfresh is Retry, and makes now the time of their posting.
 func (t *Table) RetryAfresh(ctx context.Context, rows []Row) (int64, error) {
-	return t.retry(ctx, rows, ", posted = $now")
+	return t.retry(ctx, rows, afresh, isFailed)
 }
 
-func (t *Table) retry(ctx context.Context, rows []Row, more string) (int64, error) {
+// RetryFailure is Retry for one row, unless that has failed again since it was read.
+func (t *Table) RetryFailure(ctx context.Context, row Row) (int64, error) {
+	return t.retry(ctx, []Row{row}, "", sameFailure(row))
+}
+
+// RetryFailureAfresh is RetryFailure, and makes now the time of its posting.
+func (t *Table) RetryFailureAfresh(ctx context.Context, row Row) (int64, error) {
+	return t.retry(ctx, []Row{row}, afresh, sameFailure(row))
+}
+
+// DiscardFailure is Discard for one row, unless that has failed again since it was read.
+func (t *Table) DiscardFailure(ctx context.Context, row Row) (int64, error) {
+	plain, ordered := split([]Row{row})
+	return t.drop(ctx, plain, ordered, sameFailure(row))
+}
+
+const afresh = ", posted = $now"
+
+var isFailed = fmt.Sprintf(`state = %d`, Failed)
+
+func sameFailure(row Row) string { return fmt.Sprintf(`%s AND due = %d`, isFailed, row.Due.V) }
+
+func (t *Table) retry(ctx context.Context, rows []Row, more, condition string) (int64, error) {
 	plain, ordered := split(rows)
 	set := fmt.Sprintf(`state = %d, due = $now, attempts = 0, reason = NULL`, Ready) + more
-	return t.update(ctx, "retry", append(plain, ordered...), set, fmt.Sprintf(`state = %d`, Failed))
+	return t.update(ctx, "retry", append(plain, ordered...), set, condition)
 }
 
 // Discard deletes failed rows, and counts those that were still failed.
 func (t *Table) Discard(ctx context.Context, rows []Row) (int64, error) {
 	plain, ordered := split(rows)
-	return t.drop(ctx, plain, ordered, fmt.Sprintf(`state = %d`, Failed))
+	return t.drop(ctx, plain, ordered, isFailed)
 }
 
 func split(rows []Row) (plain, ordered []int64) {

@@ -37,6 +37,19 @@ type Queue interface {
 	Discard(ctx context.Context, id, version string) error
 }
 
+// Afresh is the Queue of an outbox.
+type Afresh interface {
+	Queue
+	// RetryAfresh is Retry, after which the event counts as posted now.
+	RetryAfresh(ctx context.Context, id, version string) error
+}
+
+// Folder is the Queue of a journal. The audit trail knows it by its directory, as the command line does.
+type Folder interface {
+	Queue
+	Dir() string
+}
+
 // Keyed is a Queue whose events are calls of the Guard.
 type Keyed interface {
 	Queue

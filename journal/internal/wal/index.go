@@ -27,6 +27,7 @@ type Entry struct {
 type index struct {
 	files           []*file // oldest first
 	reasons         map[*Entry]string
+	retries         map[*Entry]int // see View
 	reasonBytes     int64
 	ids             byID
 	dirty           []*Entry
@@ -67,11 +68,15 @@ func (x *index) set(e *Entry, s segment.Status) {
 	if x.oldest == e || e.state == segment.Failed {
 		x.oldest = nil
 	}
+	if e.state == segment.Failed && s.State != segment.Failed {
+		x.retries[e]++
+	}
 	e.state, e.attempts, e.crashes = s.State, s.Attempts, s.Crashes
 	switch s.State {
 	case segment.Done:
 		e.home.evict(e, nil)
 		x.ids.remove(e)
+		delete(x.retries, e)
 		x.bytes -= int64(e.size)
 		return
 	case segment.Failed:

@@ -23,7 +23,7 @@ var errVanished = errors.New("segments keep being deleted as they are read")
 
 func load(ctx context.Context, c Config, lock vfs.Lock) (*Log, error) {
 	for tries := 1; ; tries++ {
-		l := &Log{Config: c, lock: lock, index: index{reasons: map[*Entry]string{}, ids: newByID()}}
+		l := &Log{Config: c, lock: lock, index: index{reasons: map[*Entry]string{}, retries: map[*Entry]int{}, ids: newByID()}}
 		err := l.openFiles()
 		if err == nil {
 			err = l.replay(ctx)
