@@ -1,37 +1,73 @@
-/**
- * @typedef {{ ref: { version: string }, key: string, name: string, caller: string, request: string,
- *   state: string, status: number, reason: string, age: number, event: EventRow | null }} KeyRow
- * @typedef {{ id: string, key: string, request: string, reason: string, inDoubt: boolean, age: number }} EventRow
- * @typedef {{ pending: number, oldest: number, bytes: number, failed: number, rows: EventRow[] }} Journal
- * @typedef {{ step: number, samples: number, history: number[][], totals: number[], inDoubt: number | null,
- *   doubts: KeyRow[], storeError: string, journal: Journal | null }} Status
- */
+/** @import { Page } from './schema.js' */
 
-export class SignedOut extends Error {}
-
-/**
- * The token is no cookie, so no other site can have it sent. It goes with the tab.
- * @param {string} token
- */
-export function signIn(token) {
-  sessionStorage.setItem('token', token.trim().replace(/[^!-~]/g, '?'));
+/** The API's own refusal, after which nothing has changed. Any other failure of a write leaves its outcome unknown. */
+export class Problem extends Error {
+  /** @param {{ code: string, detail: string, warnings?: string[] }} problem */
+  constructor({ code, detail, warnings = [] }) {
+    super(detail);
+    this.code = code;
+    this.warnings = warnings;
+  }
 }
+
+// The token is no cookie, so no other site can have it sent. It goes with the tab, and with this console's path.
+const tokenSlot = `onceward token ${location.pathname}`;
+
+export const hasToken = () => sessionStorage.getItem(tokenSlot) !== null;
+
+/** @param {string} token */
+export const signIn = (token) => sessionStorage.setItem(tokenSlot, token.trim().replace(/[^!-~]/g, '?'));
+
+export const signOut = () => sessionStorage.removeItem(tokenSlot);
 
 /**
  * Reads from the API, or with an order, posts that.
  * @template T
  * @param {string} path
- * @param {object} [order]
+ * @param {{ order?: object, signal?: AbortSignal, seconds?: number }} options
  * @returns {Promise<T>}
  */
-export async function api(path, order) {
-  const token = sessionStorage.getItem('token');
-  const response = await fetch(`api/${path}`, {
-    headers: { 'Content-Type': 'application/json', ...(token && { Authorization: `Bearer ${token}` }) },
-    signal: AbortSignal.timeout(path === 'status' ? 10_000 : 60_000),
+export async function api(path, { order, signal, seconds = 60 }) {
+  const token = sessionStorage.getItem(tokenSlot);
+  const timeout = AbortSignal.timeout(seconds * 1000);
+  const response = await fetch(`api/v1/${path}`, {
+    headers: {
+      'Content-Type': 'application/json',
+      'Onceward-Via': 'console',
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
+    signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+    cache: 'no-store',
     ...(order && { method: 'POST', body: JSON.stringify(order) }),
+  }).catch(() => {
+    const cause = timeout.aborted ? `did not answer within ${seconds} seconds` : 'cannot be reached';
+    throw new Error(`The console's server ${cause}. Check your network, and that the server is running.`);
   });
-  if (response.status === 401) throw new SignedOut(token ? 'That is not the token.' : '');
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const body = await response.json().catch(() => null);
+  if (response.ok && body) return body;
+  if (body?.code && response.headers.get('Content-Type')?.startsWith('application/problem+json')) throw new Problem(body);
+  throw new Error(`An answer with status ${response.status} could not be read. Reload the page: you may have to sign in again.`);
+}
+
+/**
+ * Reads up to `most` items of a list. The API's pages can be short or empty before the end, so this follows them.
+ * @template T
+ * @param {string} path
+ * @param {URLSearchParams | Record<string, string>} filters
+ * @param {number} most
+ * @param {AbortSignal} signal
+ * @returns {Promise<Page<T>>}
+ */
+export async function readList(path, filters, most, signal) {
+  const query = new URLSearchParams(filters);
+  /** @type {Map<unknown, T>} */
+  const found = new Map(); // a scan can meet a record twice
+  for (;;) {
+    query.set('limit', String(Math.min(1000, most - found.size)));
+    /** @type {Page<T & { ref?: string }>} */
+    const page = await api(`${path}?${query}`, { signal });
+    for (const item of page.items) found.set(item.ref ?? item, item);
+    if (page.next === null || found.size >= most) return { items: [...found.values()], next: page.next };
+    query.set('cursor', page.next);
+  }
 }

@@ -1,6 +1,10 @@
-import { byId, span } from './dom.js';
+import { byId, h } from './dom.js';
+import { count, span } from './format.js';
+
+/** @import { Calls } from './schema.js' */
 
 const series = ['ran', 'replayed', 'refused'];
+const height = 180;
 const margin = { left: 52, right: 18, top: 8, bottom: 30 };
 
 /**
@@ -16,13 +20,13 @@ function shape(tag, attributes, text = '') {
 
 /**
  * Draws a stacked bar for each step, the newest on the right.
- * @param {import('./api.js').Status} status
+ * @param {Calls} calls
  */
-export function drawChart({ history, step, samples }) {
-  const chart = byId('chart');
-  const width = chart.clientWidth - margin.left - margin.right;
-  const floor = chart.clientHeight - margin.bottom;
-  const rates = history.map((counts) => counts.map((count) => count / step));
+function drawChart({ history, step_seconds: step, samples }) {
+  const chart = shape('svg', { id: 'chart', role: 'img', height });
+  const width = byId('main').clientWidth - margin.left - margin.right;
+  const floor = height - margin.bottom;
+  const rates = history.map((counts) => counts.map((n) => n / step));
   const peak = Math.max(2, ...rates.map((rate) => rate.reduce((a, b) => a + b)));
   const unit = 10 ** Math.floor(Math.log10(peak));
   const top = unit * ([1, 2, 3, 4, 6, 8].find((times) => times * unit >= peak) ?? 10);
@@ -55,4 +59,19 @@ export function drawChart({ history, step, samples }) {
   }
   chart.replaceChildren(...shapes);
   chart.setAttribute('aria-label', `Calls a second, just now: ${describe(rates.at(-1) ?? [0, 0, 0])}`);
+  return chart;
+}
+
+/** @param {Calls} calls */
+export function callsCard(calls) {
+  const totals = ['Run', 'Replayed', 'Refused'].map((name, i) =>
+    h('li', { class: series[i] }, `${name} `, h('b', {}, count(calls.totals[i] ?? 0))),
+  );
+  const legend = h('ul', { class: 'legend', 'aria-label': 'Calls since this proxy started' }, ...totals);
+  return h(
+    'section',
+    { class: 'card', 'data-id': 'calls' },
+    h('div', { class: 'head' }, h('h2', {}, 'Calls a second'), legend),
+    drawChart(calls),
+  );
 }

@@ -1,72 +1,75 @@
-// Users' text reaches the page only as text nodes: nothing here parses HTML.
+// Users' text reaches the page only as text nodes and attribute values: nothing here parses HTML.
 
-/**
- * @template {Element} [T=HTMLElement]
- * @param {string} id
- * @returns {T}
- */
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | number | boolean | undefined | ((event: Event) => void)>} Attributes */
+
+const handlers = /** @type {const} */ (['onclick', 'onchange', 'onsubmit']);
+
+/** @param {string} id */
 export function byId(id) {
-  return /** @type {T} */ (/** @type {unknown} */ (document.getElementById(id)));
+  return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/**
- * Leaves text that is the same alone, so that a selection lasts and screen readers do not repeat it.
- * @param {string | Element} target
- * @param {string} text
- */
-export function say(target, text) {
-  const element = typeof target === 'string' ? byId(target) : target;
-  if (element.textContent !== text) element.textContent = text;
-}
+/** @param {Child[]} children */
+const present = (children) => /** @type {(Node | string)[]} */ (children.filter(Boolean));
 
 /**
- * @param {string} tag
- * @param {string} className
- * @param {...(Node | string)} children
+ * Makes an element. An attribute that is false or undefined is left out, and a function is a handler.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} [attributes]
+ * @param {...Child} children
  */
-export function make(tag, className, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
-  element.append(...children);
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === 'function') Object.assign(element, { [name]: value });
+    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? '' : String(value));
+  }
+  element.append(...present(children));
   return element;
 }
 
+/** @param {Node} node */
+const identity = (node) => `${node.nodeName} ${node instanceof Element ? node.getAttribute('data-id') : ''}`;
+
 /**
- * Updates a table. Rows that stay are kept as they are, and so is the focus in them.
- * @template {{ age: number }} T
- * @param {string} id
- * @param {T[]} items
- * @param {(item: T) => (Node | string)[][]} cells Four of them; the age goes before the last.
+ * Gives an element new children, and keeps the nodes that it can, so that the focus, a selection and what is being typed
+ * outlast a refresh. A node with a data-id is never reused for another.
+ * @param {Element} parent
+ * @param {Child[]} children
  */
-export function fillTable(id, items, cells) {
-  const body = byId(id);
-  const old = new Map([...body.querySelectorAll('tr')].map((row) => [row.dataset.id, /** @type {HTMLElement} */ (row)]));
-  const rows = items.map((item) => {
-    const identity = JSON.stringify({ ...item, age: 0 });
-    let row = old.get(identity);
-    if (!old.delete(identity) || !row) {
-      const [key = [], call = [], why = [], actions = []] = cells(item);
-      row = make(
-        'tr',
-        '',
-        ...[key, call, why].map((cell) => make('td', '', ...cell)),
-        make('td', 'age'),
-        make('td', 'actions', ...actions),
-      );
-      row.dataset.id = identity;
-    }
-    say(/** @type {Element} */ (row.querySelector('.age')), item.age > 0 ? span(item.age) : '');
-    return row;
+export function patch(parent, children) {
+  const old = new Set(parent.childNodes);
+  const nodes = present(children).map((child) => {
+    const wanted = typeof child === 'string' ? new Text(child) : child;
+    const kept = [...old].find((node) => identity(node) === identity(wanted));
+    if (!kept) return wanted;
+    old.delete(kept);
+    update(kept, wanted);
+    return kept;
   });
-  for (const gone of old.values()) {
-    if (gone.contains(document.activeElement)) body.closest('section')?.querySelector('h2')?.focus();
-    gone.remove();
+  for (const node of old) node.remove();
+  for (const [i, node] of nodes.entries()) {
+    if (parent.childNodes[i] !== node) parent.insertBefore(node, parent.childNodes[i] ?? null);
   }
-  body.append(...rows.filter((row) => !row.isConnected));
 }
 
-/** @param {number} seconds */
-export function span(seconds) {
-  if (seconds < 120) return `${Math.floor(seconds)} s`;
-  if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
-  return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
+/**
+ * @param {Node} kept
+ * @param {Node} wanted
+ */
+function update(kept, wanted) {
+  if (kept.nodeValue !== wanted.nodeValue) kept.nodeValue = wanted.nodeValue;
+  if (!(kept instanceof Element && wanted instanceof Element)) return;
+  for (const name of kept.getAttributeNames()) if (!wanted.hasAttribute(name)) kept.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) if (kept.getAttribute(name) !== value) kept.setAttribute(name, value);
+  if (kept instanceof HTMLElement && wanted instanceof HTMLElement) {
+    for (const name of handlers) Object.assign(kept, { [name]: wanted[name] });
+  }
+  if (kept instanceof HTMLInputElement && wanted instanceof HTMLInputElement) kept.checked = wanted.checked;
+  patch(kept, [...wanted.childNodes]);
 }
+
+/** Asks for the page to be drawn again. */
+export const repaint = () => document.dispatchEvent(new Event('repaint'));
