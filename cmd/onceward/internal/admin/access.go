@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -11,14 +13,14 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-)
 
-const minToken = 16
+	"github.com/onceward/onceward/console"
+)
 
 // Access says who may use the server.
 type Access struct {
-	// Token is needed for all but health and readiness. It can be empty on loopback.
-	Token string
+	// One of Tokens is needed for all but health and readiness. There can be none on loopback.
+	Tokens []console.Token
 	// Hosts are the names that the server goes by, besides localhost and its addresses.
 	Hosts []string
 }
@@ -26,12 +28,10 @@ type Access struct {
 // Check returns an error unless it is safe to listen on addr.
 func (a Access) Check(addr net.Addr) error {
 	switch {
-	case a.Token == "" && !isLoopback(addr):
+	case len(a.Tokens) == 0 && !isLoopback(addr):
 		return fmt.Errorf("%s is not loopback, so it needs a token", addr)
-	case a.Token == "" && len(a.Hosts) > 0:
+	case len(a.Tokens) == 0 && len(a.Hosts) > 0:
 		return errors.New("a host name means that others can reach it, so it needs a token")
-	case a.Token != "" && (len(a.Token) < minToken || strings.ContainsFunc(a.Token, func(r rune) bool { return r <= ' ' || r > '~' })):
-		return fmt.Errorf("the token must have %d or more ASCII characters, and no space", minToken)
 	default:
 		return nil
 	}
@@ -53,12 +53,25 @@ func (a Access) protect(addr net.Addr, next http.Handler) http.Handler {
 		link := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document"
 		switch {
 		case !a.knows(r.Host, addr):
-			http.Error(w, "This server does not go by that name. To add one, use --admin-host.", http.StatusForbidden)
+			forbid(w, r, "unknown_host", "This server does not go by that name. To add one, use --admin-host.")
 		case isCrossSite(r) && !link:
-			http.Error(w, "Requests from other sites are refused.", http.StatusForbidden)
+			forbid(w, r, "cross_site", "Requests from other sites are refused.")
 		default:
 			next.ServeHTTP(w, r)
 		}
+	})
+}
+
+// forbid answers in the form that the route's other errors have.
+func forbid(w http.ResponseWriter, r *http.Request, code, detail string) {
+	if !strings.HasPrefix(r.URL.Path, versioned) {
+		http.Error(w, detail, http.StatusForbidden)
+		return
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(http.StatusForbidden)
+	_ = json.NewEncoder(w).Encode(map[string]any{ // fails only if the client has gone
+		"type": "about:blank", "title": "Forbidden", "status": http.StatusForbidden, "code": code, "detail": detail,
 	})
 }
 
@@ -80,20 +93,39 @@ func isCrossSite(r *http.Request) bool {
 	return new(http.CrossOriginProtection).Check(&unsafe) != nil
 }
 
+// identify returns the holder of the request's token. A server that began with none lets anyone in.
+func (c Config) identify(r *http.Request) (user console.User, ok bool) {
+	tokens := c.Tokens
+	if len(tokens) == 0 {
+		return console.User{Name: "anonymous"}, true
+	}
+	if c.CurrentTokens != nil {
+		tokens = c.CurrentTokens()
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got := sha256.Sum256([]byte(secret))
+	for _, token := range tokens {
+		want := sha256.Sum256([]byte(token.Secret))
+		if subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
+			user, ok = console.User{Name: token.Name, ReadOnly: token.ReadOnly}, true
+		}
+	}
+	return user, ok
+}
+
+type userKey struct{}
+
+// authorize guards the routes that are not the console's, and puts the user in the request's context.
 func (c Config) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		current := c.Token
-		if c.CurrentToken != nil {
-			current = c.CurrentToken()
-		}
-		want := sha256.Sum256([]byte(current))
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(token))
-		if c.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1) {
+		switch user, ok := c.identify(r); {
+		case !ok:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "Send the token as Authorization: Bearer TOKEN.", http.StatusUnauthorized)
-			return
+		case user.ReadOnly && r.Method != http.MethodGet && r.Method != http.MethodHead:
+			http.Error(w, "This token is read-only.", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), userKey{}, user)))
 		}
-		next.ServeHTTP(w, r)
 	})
 }

@@ -1,12 +1,10 @@
-// Package admin serves a proxy's health, its metrics, and a console for operators.
+// Package admin serves the admin address: health, metrics, and package console.
 package admin
 
 import (
 	"context"
-	"embed"
 	"errors"
 	"io"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,16 +13,23 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/console"
+	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/internal/operator/host"
+	"github.com/onceward/onceward/internal/operator/queue"
 )
 
-//go:embed console
-var files embed.FS
+// versioned starts the paths of the console's API.
+const versioned = "/api/v1/"
 
 // A Queue is where the proxy's deferred requests wait.
 type Queue interface {
 	Ready(context.Context) error
 	// Stats returns the last counts that it knows, even with an error.
 	Stats(context.Context) (deferral.Stats, error)
+	// Queues are what the console shows. The methods below serve the unversioned routes.
+	Queues() []queue.Named
+	Failure(ctx context.Context, id string) (deferral.Failure, error)
 	Pending(ctx context.Context, keyPrefix string, limit int) ([]deferral.Waiting, error)
 	Failures(ctx context.Context, keyPrefix string, limit int) ([]deferral.Failure, error)
 	Retry(ctx context.Context, ids ...string) error
@@ -36,10 +41,10 @@ type Queue interface {
 // Config says what is shown, and to whom.
 type Config struct {
 	Access
-	// CurrentToken, unless nil, returns the token that has since taken the place of Token.
-	CurrentToken func() string
-	Guard        *onceward.Guard
-	// Meter is one of the Guard's observers.
+	// CurrentTokens, unless nil, returns those that have since taken the place of Tokens.
+	CurrentTokens func() []console.Token
+	Guard         *onceward.Guard
+	// Meter is one of the Guard's observers, or nil if there is no proxy.
 	Meter *Meter
 	// Queue is nil if the proxy defers nothing.
 	Queue Queue
@@ -50,16 +55,21 @@ type Config struct {
 type server struct {
 	Config
 	log       *slog.Logger
-	doubts    *doubts
+	console   *console.Console
 	readiness readiness
 }
 
 // Serve serves on ln until ctx ends.
-func Serve(ctx context.Context, ln net.Listener, c Config) error {
+func Serve(ctx context.Context, ln net.Listener, c Config) (err error) {
 	if err := c.Check(ln.Addr()); err != nil {
 		return err
 	}
-	s := &server{Config: c, log: c.Guard.Logger(), doubts: newDoubts(c.Guard)}
+	pages, err := console.New(c.Guard, console.Authorize(c.identify), host.Option(c.hooks()).(console.Option))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, pages.Close()) }()
+	s := &server{Config: c, log: c.Guard.Logger(), console: pages}
 	web := &http.Server{
 		Handler:           c.protect(ln.Addr(), s.routes()),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
@@ -70,8 +80,9 @@ func Serve(ctx context.Context, ln net.Listener, c Config) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	background.Go(func() { c.Meter.sample(ctx) })
-	background.Go(func() { s.doubts.serve(ctx) })
+	if c.Meter != nil {
+		background.Go(func() { c.Meter.sample(ctx) })
+	}
 	background.Go(func() {
 		<-ctx.Done()
 		_ = web.Close() // Serve reports what matters
@@ -82,18 +93,31 @@ func Serve(ctx context.Context, ln net.Listener, c Config) error {
 	return nil
 }
 
+func (c Config) hooks() host.Hooks {
+	h := host.Hooks{AsksForToken: len(c.Tokens) > 0}
+	if c.Meter != nil {
+		h.Calls = c.Meter.chart
+	}
+	if c.Queue != nil {
+		h.Queues = c.Queue.Queues
+	}
+	return h
+}
+
 func (s *server) routes() http.Handler {
 	private := http.NewServeMux()
 	private.Handle("GET /metrics", s.metrics())
-	private.Handle("GET /api/status", answer(s.status))
-	private.Handle("GET /api/keys", answer(s.search))
-	private.Handle("POST /api/resolve", act(s, s.resolve))
-	private.Handle("POST /api/retry", act(s, s.settle("retry", Queue.Retry)))
-	private.Handle("POST /api/discard", act(s, s.settle("discard", Queue.Discard)))
+	if s.Meter != nil { // only a proxy has ever had these
+		private.Handle("GET /api/status", answer(s.status))
+		private.Handle("GET /api/keys", answer(s.search))
+		private.Handle("POST /api/resolve", act(s, s.resolve))
+		private.Handle("POST /api/retry", act(s, s.settle(audit.Retry, Queue.Retry)))
+		private.Handle("POST /api/discard", act(s, s.settle(audit.Discard, Queue.Discard)))
+	}
 
-	console, _ := fs.Sub(files, "console") // the name is valid
 	mux := http.NewServeMux()
-	mux.Handle("/", http.FileServerFS(console)) // it holds no data, and asks for the token
+	mux.Handle("/", s.console)
+	mux.Handle(versioned, s.console)
 	mux.Handle("/metrics", s.authorize(private))
 	mux.Handle("/api/", s.authorize(private))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

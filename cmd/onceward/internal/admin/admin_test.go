@@ -12,10 +12,13 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/console"
 	"github.com/onceward/onceward/store/memstore"
 )
 
-const token = "sixteen-letters!"
+const token, readersToken = "sixteen-letters!", "only-for-reading"
+
+var tokens = []console.Token{{Name: "on-call", Secret: token}, {Name: "prometheus", Secret: readersToken, ReadOnly: true}}
 
 type client func(method, path string, header ...string) (int, string)
 
@@ -54,7 +57,7 @@ func start(t *testing.T, c Config) (*onceward.Guard, client) {
 
 func TestWhoIsLetIn(t *testing.T) {
 	_, open := start(t, Config{})
-	_, locked := start(t, Config{Access: Access{Token: token, Hosts: []string{"Ops.test"}}})
+	_, locked := start(t, Config{Access: Access{Tokens: tokens, Hosts: []string{"Ops.test"}}})
 	for name, tc := range map[string]struct {
 		to           client
 		method, path string
@@ -83,7 +86,7 @@ func TestWhoIsLetIn(t *testing.T) {
 
 func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
 	everywhere := &net.TCPAddr{Port: 9090}
-	if (Access{}).Check(everywhere) == nil || (Access{Token: "short"}).Check(everywhere) == nil || (Access{Token: token}).Check(everywhere) != nil {
+	if (Access{}).Check(everywhere) == nil || (Access{Tokens: tokens}).Check(everywhere) != nil {
 		t.Error("the token is not demanded, or not accepted")
 	}
 }

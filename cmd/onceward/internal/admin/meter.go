@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/operator/host"
 )
 
 // The chart has a sample for each step.
@@ -106,17 +108,27 @@ func (m *Meter) sample(ctx context.Context) {
 	}
 }
 
-func (m *Meter) recent() []counts {
+func (m *Meter) chart() host.Calls {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return append([]counts{}, m.history...)
+	return host.Calls{Step: step, Samples: samples, History: append([]counts{}, m.history...), Totals: m.total()}
+}
+
+// inDoubt is the console's count, or NaN while that is unknown.
+func (s *server) inDoubt() float64 {
+	if count, known := host.InDoubt(s.console); known {
+		return float64(count)
+	}
+	return math.NaN()
 }
 
 func (s *server) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.Meter.calls, s.Meter.refusals, s.Meter.events, s.Meter.durations,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "onceward_keys_in_doubt", Help: "Keys in the whole store that are in doubt."}, s.doubts.gauge))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "onceward_keys_in_doubt", Help: "Keys in the whole store that are in doubt."}, s.inDoubt))
+	if m := s.Meter; m != nil {
+		registry.MustRegister(m.calls, m.refusals, m.events, m.durations)
+	}
 	if s.Queue != nil {
 		registry.MustRegister(queueMetrics{s.Queue})
 	}

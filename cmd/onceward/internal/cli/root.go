@@ -93,6 +93,7 @@ The exit code is 0 for success, 1 for a failure and 2 for wrong usage.`,
 	root.SetVersionTemplate("onceward {{.Version}}\n")
 	root.AddCommand(
 		newProxyCommand(),
+		newConsoleCommand(),
 		newKeysCommand(),
 		newJournalCommand(),
 		newOutboxCommand(),

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,17 @@ type Config struct {
 
 // shared reports whether other replicas have the same queue.
 func (c Config) shared() bool { return c.Dir == "" }
+
+// queueName is the name by which the command line and the audit trail know the queue.
+func (c Config) queueName() string {
+	if c.shared() {
+		return boxName(c.Name)
+	}
+	if dir, err := filepath.Abs(c.Dir); err == nil {
+		return dir
+	}
+	return c.Dir
+}
 
 // A Deferrer puts requests in one queue, and delivers them.
 type Deferrer struct {

@@ -88,9 +88,20 @@ func (d *Deferrer) send(ctx context.Context, route *Route, r *request) error {
 	case held: // until the queue closes, so that this counts as no failure
 		<-ctx.Done()
 		return ctx.Err()
+	case answer.Outcome == admit.Replayed && answer.Status >= 500:
+		return d.judgeReplayedError(ctx, r)
 	default:
 		return answer.judge(reruns)
 	}
+}
+
+// judgeReplayedError reads the record, since a replay does not show whether it is a verdict or the upstream's own answer.
+func (d *Deferrer) judgeReplayedError(ctx context.Context, r *request) error {
+	e, err := d.guard.Get(ctx, r.Name, r.Key)
+	if err != nil || (e.State == onceward.StateDone && e.Resolved) {
+		return err
+	}
+	return onceward.Permanent(errServerError)
 }
 
 // An answer is what the proxy made of a queued request.
@@ -105,8 +116,6 @@ func (a answer) judge(reruns bool) error {
 	switch {
 	case a.Outcome == admit.Ran && a.Status >= 500:
 		return onceward.Permanent(backoff.Outage(errServerError))
-	case a.Outcome == admit.Replayed && a.Status >= 500:
-		return onceward.Permanent(errServerError)
 	case a.Outcome == admit.Ran, a.Outcome == admit.Replayed, a.RefusedAs(problem.ResponseNotKept(0)):
 		return nil
 	case a.RefusedAs(problem.KeyReused), a.RefusedAs(problem.CallerChanged):

@@ -13,29 +13,50 @@ import (
 // A Failure is a queued request that needs a person. It holds no credentials.
 type Failure struct {
 	Call
-	// ID is the event's.
-	ID, Method, Path string
-	Reason           Reason
-	Accepted         time.Time
-	Attempts         int
+	// ID is the event's, and Queue the name of its outbox or the folder of its journal.
+	ID, Queue    string
+	Method, Path string
+	Reason       Reason
+	Accepted     time.Time
+	Attempts     int
 	// Forgotten says that it is in doubt, and that the store has lost the key, which leaves nothing to resolve.
 	Forgotten bool
 }
 
 // Failures returns up to limit of those whose key starts with keyPrefix, roughly oldest first.
 func (d *Deferrer) Failures(ctx context.Context, keyPrefix string, limit int) (failures []Failure, err error) {
-	forgotten := *d.forgotten.Load()
 	for e, err := range d.queue.list(ctx, failed, keyPrefix) {
 		if err != nil || len(failures) == limit {
 			return failures, err
 		}
-		f := Failure{Call: e.Call, ID: e.id, Method: e.method, Reason: e.reason, Accepted: e.accepted, Attempts: e.attempts, Forgotten: forgotten[e.id]}
-		if target, err := url.ParseRequestURI(e.target); err == nil { // a whole target can hold a password, or a token
-			f.Path = strings.Clone(target.EscapedPath())
-		}
-		failures = append(failures, f)
+		failures = append(failures, d.failureOf(e))
 	}
 	return failures, nil
+}
+
+// Failure returns one by its id, or [ErrNotFailed].
+func (d *Deferrer) Failure(ctx context.Context, id string) (Failure, error) {
+	e, err := d.queue.get(ctx, id)
+	if err != nil {
+		return Failure{}, err
+	}
+	return d.failureOf(e), nil
+}
+
+func (d *Deferrer) failureOf(e event) Failure {
+	return Failure{
+		Call: e.Call, ID: e.id, Queue: d.config.queueName(), Method: e.method, Path: e.shownPath(),
+		Reason: e.reason, Accepted: e.accepted, Attempts: e.attempts, Forgotten: (*d.forgotten.Load())[e.id],
+	}
+}
+
+// shownPath leaves out the rest of the target, which can hold a password or a token.
+func (r *request) shownPath() string {
+	target, err := url.ParseRequestURI(r.target)
+	if err != nil {
+		return ""
+	}
+	return strings.Clone(target.EscapedPath())
 }
 
 // Retry sends failed requests again. Whoever asks vouches that they have not run, so a

@@ -102,12 +102,12 @@ func (s *standIn) run(r *http.Request, gate admit.Gate) {
 }
 
 // judgeRecord says, as a deliverFunc would, what a key that is done means for r. A server error does
-// not finish it: an upstream that is starting could use up a whole backlog with those.
+// not finish it: an upstream that is starting could use up a whole backlog with those. A verdict does, whatever its status.
 func (d *Deferrer) judgeRecord(ctx context.Context, e onceward.Entry, r *request) error {
 	if err := d.checkFingerprint(ctx, e.Fingerprint, r); err != nil {
 		return err
 	}
-	if res, err := oncehttp.ParseResponse(e.Result); err == nil && res.Status >= 500 {
+	if res, err := oncehttp.ParseResponse(e.Result); err == nil && res.Status >= 500 && !e.Resolved {
 		return onceward.Permanent(errServerError)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
+	operator "github.com/onceward/onceward/internal/operator/queue"
 )
 
 // A Set is all the queues of a proxy: its one journal, or else an outbox for each name
@@ -122,6 +123,23 @@ func (s *Set) Failures(ctx context.Context, keyPrefix string, limit int) (failur
 	})
 	slices.SortStableFunc(failures, func(a, b Failure) int { return a.Accepted.Compare(b.Accepted) })
 	return failures[:min(len(failures), limit)], err
+}
+
+// Failure looks in each queue.
+func (s *Set) Failure(ctx context.Context, id string) (Failure, error) {
+	d, err := s.holder(ctx, id)
+	if err != nil {
+		return Failure{}, err
+	}
+	return d.Failure(ctx, id)
+}
+
+// Queues returns those that are open now.
+func (s *Set) Queues() (all []operator.Named) {
+	for _, d := range s.all() {
+		all = append(all, d.Queues()...)
+	}
+	return all
 }
 
 // Retry changes nothing unless each id is that of a failed request.

@@ -12,12 +12,12 @@ import (
 
 type logSettings struct{ logFormat, logLevel flagtype.Choice }
 
-func (p *Process) registerLog(f flags) {
+func (p *logSettings) registerLog(f flags) {
 	f.choice(&p.logFormat, "log-format", "text", "format of the log on standard error", "text", "json")
 	f.choice(&p.logLevel, "log-level", "info", "least level to log; requests are info", "debug", "info", "warn", "error")
 }
 
-func (p *Process) logger(w io.Writer) *slog.Logger {
+func (p *logSettings) logger(w io.Writer) *slog.Logger {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(p.logLevel.Value)) // each choice is a level
 	options := &slog.HandlerOptions{Level: level}

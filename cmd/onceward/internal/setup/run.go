@@ -16,6 +16,7 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+	"github.com/onceward/onceward/console"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/store/memstore"
 )
@@ -61,12 +62,12 @@ func Run(ctx context.Context, source *Source, stdout, stderr io.Writer) error {
 	}
 	defer func() { _ = ln.Close() }() // Serve closes it too
 
-	console, err := trial.listenAdmin(ctx)
+	port, err := trial.listenAdmin(ctx)
 	if err != nil {
 		return err
 	}
-	if console != nil {
-		defer func() { _ = console.listener.Close() }()
+	if port != nil {
+		defer func() { _ = port.listener.Close() }()
 	}
 	store, err := storeurl.Open(ctx, p.store, true, s.log)
 	if errors.Is(err, storeurl.ErrInvalid) {
@@ -75,7 +76,7 @@ func Run(ctx context.Context, source *Source, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.serve(ctx, p, store, ln, console, stdout), store.Close())
+	return errors.Join(s.serve(ctx, p, store, ln, port, stdout), store.Close())
 }
 
 // try assembles p with no real store, and reads its encryption keys.
@@ -95,13 +96,13 @@ func try(p *Proxy, log *slog.Logger) (_ *generation, keys [][]byte, err error) {
 	return gen, keys, nil
 }
 
-// serve takes a console that is nil without --admin.
-func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln net.Listener, console *console, stdout io.Writer) error {
+// serve takes a port that is nil without --admin.
+func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln net.Listener, port *adminServer, stdout io.Writer) error {
 	ln, scheme := s.secure(ln, p)
 	addresses := fmt.Sprintf("listening on %s://%s\n", scheme, ln.Addr())
 	var observers []onceward.Option
-	if console != nil {
-		observers = append(observers, onceward.Observe(console.Meter.Observe))
+	if port != nil {
+		observers = append(observers, onceward.Observe(port.Meter.Observe))
 	}
 	g, err := p.newGuard(store, s.keys, s.log, observers...)
 	if err != nil {
@@ -126,10 +127,10 @@ func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln n
 	gen.start(ctx)
 	defer func() { s.current.Load().stop() }()
 	defer s.keepReloading(ctx)()
-	if console != nil {
-		console.CurrentToken = func() string { return s.current.Load().access.Token }
-		defer console.start(ctx, g, queue)()
-		addresses += fmt.Sprintf("console on http://%s\n", console.listener.Addr())
+	if port != nil {
+		port.CurrentTokens = func() []console.Token { return s.current.Load().access.Tokens }
+		defer port.start(ctx, g, queue)()
+		addresses += fmt.Sprintf("console on http://%s\n", port.listener.Addr())
 	}
 	fmt.Fprint(stdout, addresses)
 	return proxy.Serve(ctx, ln, g, s, s.planStop)

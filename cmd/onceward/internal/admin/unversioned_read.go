@@ -1,21 +1,28 @@
 package admin
 
-// What the console reads. This is no public interface: the two ship together.
+// The unversioned routes that read. They stay for the scripts that use them, and gain nothing: that goes in /api/v1.
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/internal/operator/host"
 	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/oncehttp"
 )
+
+// maxRows is the most that any list shows.
+const maxRows = 100
 
 // A ref names one version of a record, whatever bytes its key has.
 type ref struct {
@@ -38,11 +45,11 @@ type keyRow struct {
 	Event   *eventRow `json:"event"` // if the row is a failed delivery
 }
 
-func newKeyRow(r keys.Record, since time.Duration) keyRow {
+func newKeyRow(r keys.Record) keyRow {
 	return keyRow{
 		Ref: ref{[]byte(r.Name), []byte(r.Key), r.Version}, Key: keys.Printable(r.ClientKey), Name: keys.Printable(r.Name),
 		Caller: keys.Printable(r.Caller), Request: keys.Printable(strings.TrimSpace(r.Method + " " + r.Path)),
-		State: string(r.State), Status: r.View(false).Status, Reason: keys.Printable(r.Reason), Age: (r.Age + since).Seconds(),
+		State: string(r.State), Status: r.View(false).Status, Reason: keys.Printable(r.Reason), Age: r.Age.Seconds(),
 	}
 }
 
@@ -90,15 +97,17 @@ type statusView struct {
 }
 
 func (s *server) status(r *http.Request) (any, error) {
-	v := statusView{Step: step.Seconds(), Samples: samples, History: s.Meter.recent(), Totals: s.Meter.total(), Doubts: []keyRow{}}
-	c := s.doubts.get()
-	if c.err != nil {
+	calls := s.Meter.chart()
+	v := statusView{Step: calls.Step.Seconds(), Samples: calls.Samples, History: calls.History, Totals: calls.Totals}
+	count, known := host.InDoubt(s.console)
+	doubts, err := s.doubts(r.Context())
+	switch v.Doubts = doubts; {
+	case err == nil && len(doubts) < maxRows: // they are all there
+		v.InDoubt = new(len(doubts))
+	case known && (err == nil || errors.Is(err, context.DeadlineExceeded)):
+		v.InDoubt = new(max(count, len(doubts)))
+	case err != nil:
 		v.StoreError = storeDown
-	} else if !c.began.IsZero() {
-		v.InDoubt = &c.count
-	}
-	for _, record := range c.oldest {
-		v.Doubts = append(v.Doubts, newKeyRow(record, time.Since(c.began)))
 	}
 	if s.Queue != nil {
 		stats, statsErr := s.Queue.Stats(r.Context())
@@ -114,6 +123,21 @@ func (s *server) status(r *http.Request) (any, error) {
 	return v, nil
 }
 
+// doubts returns the first keys in doubt that the store lists within a few seconds, the oldest of them first.
+func (s *server) doubts(ctx context.Context) (rows []keyRow, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	rows = []keyRow{}
+	for record, listErr := range keys.List(ctx, s.Guard, keys.Filter{State: onceward.StateInDoubt}) {
+		if err = listErr; err != nil || len(rows) == maxRows {
+			break
+		}
+		rows = append(rows, newKeyRow(record))
+	}
+	slices.SortFunc(rows, func(a, b keyRow) int { return cmp.Compare(b.Age, a.Age) })
+	return rows, err
+}
+
 // search finds keys by how they start.
 func (s *server) search(r *http.Request) (any, error) {
 	prefix := r.URL.Query().Get("key")
@@ -127,7 +151,7 @@ func (s *server) search(r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if rows = append(rows, newKeyRow(record, 0)); len(rows) == maxRows {
+		if rows = append(rows, newKeyRow(record)); len(rows) == maxRows {
 			return rows, nil
 		}
 	}
@@ -173,6 +197,8 @@ const storeDown = "The store cannot be reached."
 func answer(view func(*http.Request) (any, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch v, err := view(r); {
+		case errors.Is(err, audit.ErrNotRecorded):
+			http.Error(w, "Nothing was changed, because the audit trail could not be written.", http.StatusServiceUnavailable)
 		case errors.Is(err, onceward.ErrUnavailable):
 			http.Error(w, storeDown, http.StatusServiceUnavailable)
 		case errors.Is(err, onceward.ErrChanged), errors.Is(err, deferral.ErrNotFailed):

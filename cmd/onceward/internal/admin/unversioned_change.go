@@ -1,20 +1,26 @@
 package admin
 
+// The unversioned routes that change something.
+
 import (
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/console"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
+	"github.com/onceward/onceward/oncehttp"
 )
 
 const maxAction = 1 << 20
 
-// An action changes something, and returns what to log of that, even if it fails.
-type action[T any] func(context.Context, T) (attrs []any, err error)
+// An action changes something, and returns what to log of that, even if it fails. by is the start of its audit entry.
+type action[T any] func(ctx context.Context, by audit.Entry, order T) (attrs []any, err error)
 
 func act[T any](s *server, do action[T]) http.Handler {
 	return answer(func(r *http.Request) (any, error) {
@@ -26,8 +32,9 @@ func act[T any](s *server, do action[T]) http.Handler {
 		if err := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxAction)).Decode(&order); err != nil {
 			return nil, fmt.Errorf("the request is not JSON of up to 1 MiB: %w", err)
 		}
-		attrs, err := do(context.WithoutCancel(r.Context()), order)
-		if attrs = append(attrs, "from", r.RemoteAddr); err != nil {
+		by := audit.Entry{Actor: r.Context().Value(userKey{}).(console.User).Name, Via: audit.API, Address: r.RemoteAddr}
+		attrs, err := do(context.WithoutCancel(r.Context()), by, order)
+		if attrs = append(attrs, "user", by.Actor, "from", r.RemoteAddr); err != nil {
 			attrs = append(attrs, "error", err)
 		}
 		s.log.WarnContext(r.Context(), "console action", attrs...) // a warning, so that --log-level warn keeps it
@@ -42,7 +49,7 @@ type resolution struct {
 	Body     string `json:"body"`
 }
 
-func (s *server) resolve(ctx context.Context, o resolution) (attrs []any, err error) {
+func (s *server) resolve(ctx context.Context, by audit.Entry, o resolution) (attrs []any, err error) {
 	name, key := string(o.Ref.Name), string(o.Ref.Key)
 	attrs = []any{"action", "resolve", "name", name, "key", key}
 	if o.Happened == nil {
@@ -63,12 +70,21 @@ func (s *server) resolve(ctx context.Context, o resolution) (attrs []any, err er
 		change, err = keys.Returned([]byte(o.Body))
 	}
 	if err == nil {
-		err = change.Apply(ctx, s.Guard, r)
+		err = change.Check(r)
 	}
 	if err != nil {
 		return attrs, err
 	}
-	if s.doubts.forget(r.Version); s.Queue != nil {
+	by.Action, by.Verdict, by.ByHand = audit.Resolve, audit.VerdictOf(*o.Happened), *o.Happened
+	by.Subject = audit.Subject{Kind: audit.KindKey, Name: name, Key: key, Caller: r.Caller, Path: r.Path}
+	if *o.Happened && r.IsHTTP() {
+		by.Status = o.Status
+	}
+	err = audit.Of(s.Guard).Do(ctx, by, func() error { return change.Apply(ctx, s.Guard, r) })
+	if err != nil {
+		return attrs, err
+	}
+	if s.Queue != nil {
 		if err := s.Queue.Resolved(ctx, name, key); err != nil { // the Queue looks again by itself
 			attrs = append(attrs, "queue", err)
 		}
@@ -80,12 +96,26 @@ type selection struct {
 	IDs []string `json:"ids"`
 }
 
-func (s *server) settle(verb string, change func(Queue, context.Context, ...string) error) action[selection] {
-	return func(ctx context.Context, o selection) ([]any, error) {
+func (s *server) settle(verb audit.Action, change func(Queue, context.Context, ...string) error) action[selection] {
+	return func(ctx context.Context, by audit.Entry, o selection) ([]any, error) {
 		attrs := []any{"action", verb, "ids", o.IDs}
 		if s.Queue == nil || len(o.IDs) == 0 || len(o.IDs) > maxRows {
 			return attrs[:2], fmt.Errorf("name 1 to %d of this proxy's failed requests", maxRows)
 		}
-		return attrs, change(s.Queue, ctx, o.IDs...)
+		entries := slices.Repeat([]audit.Entry{by}, len(o.IDs))
+		for i, id := range o.IDs {
+			f, err := s.Queue.Failure(ctx, id)
+			if err != nil {
+				return attrs, err
+			}
+			e := &entries[i]
+			e.Action, e.Subject = verb, audit.Event(f.Queue, id)
+			_, e.Subject.Caller = oncehttp.SplitKey(f.Key)
+			e.Subject.Path = f.Path
+		}
+		// After an error some may have been changed, so each entry's outcome is then unknown.
+		return attrs, audit.Of(s.Guard).DoAll(ctx, entries, func() []error {
+			return slices.Repeat([]error{change(s.Queue, ctx, o.IDs...)}, len(entries))
+		})[0]
 	}
 }
