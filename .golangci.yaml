@@ -52,6 +52,7 @@ linters:
         standard-library-only:
           list-mode: strict
           files:
+            - ${config-path}/console/**
             - ${config-path}/consumer/**
             - ${config-path}/oncetest/**
             - ${config-path}/outbox/**
@@ -80,6 +81,7 @@ linters:
         doors:
           list-mode: lax
           files:
+            - ${config-path}/console/**
             - ${config-path}/consumer/**
             - ${config-path}/contrib/**
             - ${config-path}/journal/**
@@ -91,10 +93,18 @@ linters:
             - { pkg: github.com/onceward/onceward/store/, desc: the user chooses the store }
         internal:
           list-mode: lax
-          files: ["${config-path}/internal/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/operator/keys/**", "!$test"]
           allow: [github.com/onceward/onceward/internal/]
           deny:
             - { pkg: github.com/onceward/onceward, desc: shared helpers lie below the product's packages }
+        operator: # keys lies above the Guard and the middleware, and below the console and the program
+          list-mode: strict
+          files: ["${config-path}/internal/operator/keys/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/onceward/onceward$
+            - github.com/onceward/onceward/internal/
+            - github.com/onceward/onceward/oncehttp$
         hdfs:
           list-mode: lax
           files:

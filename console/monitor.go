@@ -40,7 +40,7 @@ type monitor struct {
 type storeNames struct{ outboxes, flows []string }
 
 func newMonitor(c *Console) *monitor {
-	return &monitor{
+	m := &monitor{
 		console: c, counting: make(chan struct{}, maxCounts),
 		queues: map[string]*watch[queue.Stats]{}, flows: map[string]*watch[runCounts]{},
 		probe: newWatch(c, "the store's state", probeWait, func(ctx context.Context) (struct{}, error) {
@@ -50,6 +50,8 @@ func newMonitor(c *Console) *monitor {
 		doubts: newWatch(c, "the keys in doubt", countWait, func(ctx context.Context) (int, error) { return countDoubts(ctx, c.guard) }),
 		names:  newWatch(c, "the outboxes and flows", storeWait, func(ctx context.Context) (storeNames, error) { return readNames(ctx, c.guard) }),
 	}
+	m.probe.steady = true
+	return m
 }
 
 func newWatch[T any](c *Console, what string, limit time.Duration, read func(context.Context) (T, error)) *watch[T] {

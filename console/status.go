@@ -84,7 +84,7 @@ func (m *monitor) storeState(ctx context.Context) storeView {
 	case r.failed:
 		m.outdate()
 		return storeView{storeDown, new(seconds(time.Since(r.ended)))}
-	case r.waiting > 0 || r.began.IsZero():
+	case time.Since(r.ended) > statusWait:
 		m.outdate()
 		return storeView{State: storeUnknown}
 	default:

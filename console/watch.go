@@ -29,6 +29,8 @@ type reading[T any] struct {
 type watch[T any] struct {
 	life *life
 	read func(context.Context) (T, error)
+	// steady keeps the rest short, however long a read takes.
+	steady bool
 	// report is told of an error that follows a success.
 	report func(error)
 
@@ -77,7 +79,9 @@ func (w *watch[T]) record(value T, err error) (firstFailure bool) {
 	if err == nil {
 		took := time.Since(w.started)
 		w.last.value, w.last.began = value, w.started
-		w.rest, w.took = min(max(restFactor*min(took, w.took), leastRest), mostRest), took
+		if !w.steady {
+			w.rest, w.took = min(max(restFactor*min(took, w.took), leastRest), mostRest), took
+		}
 	}
 	close(w.underWay)
 	w.underWay = nil
