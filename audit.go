@@ -2,8 +2,11 @@ package onceward
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/internal/database"
 )
 
 func init() {
@@ -11,8 +14,21 @@ func init() {
 	audit.GuardErrors = map[error]audit.Outcome{ErrChanged: audit.Changed, ErrInProgress: audit.Refused}
 }
 
+// SetAuditRetention sets how long new entries of the audit trail are kept, where zero is for
+// ever. The store remembers it, so it holds for every Guard, console and command that uses the
+// store. Until it is first set, it is 400 days. Older entries keep the life that they were given.
+func (g *Guard) SetAuditRetention(ctx context.Context, d time.Duration) error {
+	if d < 0 {
+		return fmt.Errorf("onceward: the audit retention is %v, and must be zero or more", d)
+	}
+	trail := g.trail()
+	trail.Retention = &d
+	_, err := trail.KeepRetention(ctx)
+	return err
+}
+
 func (g *Guard) trail() *audit.Trail {
-	return &audit.Trail{Records: auditRecords{&g.store}, Keys: g.keys, Log: g.Logger()}
+	return &audit.Trail{Records: auditRecords{&g.store}, InOrder: database.Of(g.store.store) != nil, Keys: g.keys, Log: g.Logger()}
 }
 
 // auditRecords keeps the trail's data in the notes of released records. Those count as absent,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/txqueue"
 )
 
@@ -40,6 +41,9 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 	g := c.guard
 	if err := c.check(); err != nil {
 		return err
+	}
+	if c.name == audit.Name {
+		return fmt.Errorf("%w: the name %q is that of the audit trail", ErrInvalidKey, c.name)
 	}
 	if n := len(c.settings.fingerprint); n > maxFingerprint {
 		return fmt.Errorf("onceward: the fingerprint has %d bytes, over the limit of %d: pass a digest", n, maxFingerprint)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/unanswered"
 	"github.com/onceward/onceward/internal/wire"
@@ -37,13 +38,14 @@ type Call struct {
 	// Set for a claim.
 	owner        uint64 // tells this claim's records from any other's, whatever their version
 	attempt      int
-	origin       time.Time // when the key was first claimed, on this process's clock
-	earlierDoubt string    // the reason for the doubt that was taken over, until it is cleared
-	doubtExpires time.Time // when that doubt was to be forgotten, or zero for never
-	cleared      bool      // a verdict says that an earlier attempt did not happen
-	memo         []byte    // as it is stored: that of the doubt, until that is cleared
-	unguarded    error     // the store's fault, if the work runs under FailOpen
-	tx           Tx        // under InTx
+	origin       time.Time    // when the key was first claimed, on this process's clock
+	earlierDoubt string       // the reason for the doubt that was taken over, until it is cleared
+	doubtExpires time.Time    // when that doubt was to be forgotten, or zero for never
+	cleared      bool         // a verdict says that an earlier attempt did not happen
+	memo         []byte       // as it is stored: that of the doubt, until that is cleared
+	unguarded    error        // the store's fault, if the work runs under FailOpen
+	tx           Tx           // under InTx
+	verdictInTx  *audit.Entry // of a reconcile function; it is written once tx has committed
 	work         workContext
 	cancel       context.CancelCauseFunc
 	ended        atomic.Bool

@@ -25,6 +25,9 @@ var (
 // Reconcile takes the claim and asks fn what became of the earlier attempt. On
 // [Happened] the result is stored and returned, and on [DidNotHappen] the work
 // runs. An error, or the zero Verdict, leaves the key in doubt.
+//
+// A verdict goes into the audit trail first. If the store fails then, the call
+// gets [ErrUnavailable], and the key stays in doubt.
 func Reconcile(fn func(ctx context.Context, doubted Entry) (Verdict, error)) Policy {
 	if fn == nil {
 		return Hold
@@ -98,13 +101,15 @@ func (c *Call) reconcile(doubted Entry, encode func(any) ([]byte, error)) error 
 		_ = c.end(c.undo(), KindRefused, refusal)
 		return refusal
 	}
-	c.guard.emit(c.Context(), c.start, c.event(KindResolved, c.attempt, nil))
-	if verdict.happened {
+	return c.traceVerdict(doubted, verdict, func() error {
+		c.guard.emit(c.Context(), c.start, c.event(KindResolved, c.attempt, nil))
+		if !verdict.happened {
+			return c.startAfresh()
+		}
 		err := c.end(end, KindReplayed, nil)
 		c.replay(&end, doubted.Age)
 		return err
-	}
-	return c.startAfresh()
+	})
 }
 
 // startAfresh stores that the key's age counts from now. A reconcile function goes by that age

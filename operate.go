@@ -121,12 +121,8 @@ func (g *Guard) decide(ctx context.Context, e Entry, v Verdict, overrule bool) e
 	}
 	end := envelope{kind: kindReleased}
 	if v.happened {
-		encode := refuseToEncode
-		if e.JSON {
-			encode = json.Marshal
-		}
 		var err error
-		if end, err = v.outcome(encode); err != nil {
+		if end, err = v.outcome(e.encoder()); err != nil {
 			return fmt.Errorf("onceward: %w", err)
 		}
 	}
@@ -149,6 +145,14 @@ func (g *Guard) decide(ctx context.Context, e Entry, v Verdict, overrule bool) e
 	}
 	g.emit(ctx, time.Time{}, i.event(KindResolved, e.Attempt, nil))
 	return nil
+}
+
+// encoder returns what encodes the result of a verdict on e.
+func (e Entry) encoder() func(any) ([]byte, error) {
+	if e.JSON {
+		return json.Marshal
+	}
+	return refuseToEncode
 }
 
 // replace returns ErrChanged unless the stored record has the old version.

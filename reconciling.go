@@ -128,10 +128,16 @@ func (r *reconciling) settle(ctx context.Context, listed Entry, rest time.Durati
 	if err != nil || !verdict.known {
 		return err
 	}
-	if err := g.Resolve(ctx, doubted, verdict); !errors.Is(err, ErrChanged) {
-		return err
+	if verdict.happened { // a result that cannot be stored would leave an entry at every turn
+		if _, err := verdict.outcome(doubted.encoder()); err != nil {
+			return err
+		}
 	}
-	return nil
+	err = g.trail().Do(ctx, verdictEntry(doubted, verdict, "in the background"), func() error { return g.Resolve(ctx, doubted, verdict) })
+	if errors.Is(err, ErrChanged) {
+		return nil
+	}
+	return err
 }
 
 // takeTurn reports whether this replica is the one to ask about a version, for a while.

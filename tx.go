@@ -160,6 +160,7 @@ func (c *Call) endTx(ctx context.Context, env envelope, how Kind, workErr error)
 		return nil
 	}
 	err := c.commit(ctx, env)
+	c.traceCommit(ctx, err)
 	if err != nil || env.kind == kindFailure {
 		c.warnOfNested(ctx)
 	}

@@ -17,9 +17,10 @@ var ErrCursor = errors.New("the cursor is not one of the audit trail's")
 
 // A Filter selects entries. The zero Filter selects all.
 type Filter struct {
-	Actor  string
-	Action Action
-	Via    Via
+	Actor   string
+	Action  Action
+	Via     Via
+	Outcome Outcome
 	// Text selects the entries that have it in their subject's name, key, caller, path or step, or in their reason.
 	Text                 string
 	OlderThan, NewerThan time.Duration
@@ -34,58 +35,87 @@ func (f Filter) matches(e Entry) bool {
 	hasText := func(field string) bool { return strings.Contains(field, f.Text) }
 	return e.Unreadable != "" ||
 		(f.Actor == "" || f.Actor == e.Actor) && (f.Action == "" || f.Action == e.Action) && (f.Via == "" || f.Via == e.Via) &&
+			(f.Outcome == "" || f.Outcome == e.Outcome) &&
 			slices.ContainsFunc([]string{s.Name, s.Key, s.Caller, s.Path, s.Step, e.Reason}, hasText)
 }
 
 // Page returns up to limit entries that match, newest first, and the URL-safe cursor of the next page.
-// The empty cursor starts a listing and ends it. A page can be short or empty before the end. Only on
-// SQL stores are the pages themselves in order. An entry can come twice while others are being written.
+// The empty cursor starts a listing and ends it. No entry comes twice. Where the store lists in order,
+// a filtered page can be short or empty before the end. Elsewhere each page reads the whole trail.
 func (t *Trail) Page(ctx context.Context, f Filter, cursor string, limit int) (entries []Entry, next string, err error) {
 	at, err := parseCursor(cursor)
 	if err != nil {
 		return nil, "", err
 	}
-	for range maxReads {
-		entries, at, err = t.read(ctx, f, at, entries, max(limit, 1))
-		if err != nil {
-			return nil, "", err
-		}
-		if at == (position{}) || len(entries) >= max(limit, 1) {
-			break
-		}
+	read := t.sift
+	if t.InOrder {
+		read = t.walk
 	}
-	slices.SortFunc(entries, NewestFirst)
-	return entries, at.cursor(), nil
+	entries, at, err = read(ctx, f, at, max(limit, 1))
+	return entries, at.cursor(), err
 }
 
 // NewestFirst orders entries.
 func NewestFirst(a, b Entry) int { return strings.Compare(a.ID, b.ID) }
 
-// read adds to entries from one page of the store, and returns where to go on.
-func (t *Trail) read(ctx context.Context, f Filter, at position, entries []Entry, limit int) ([]Entry, position, error) {
-	records, next, err := t.Records.List(ctx, entryPrefix, at.page)
-	if err != nil {
-		return nil, at, err
+// walk reads on from a position in a store that lists in order, and returns where it stopped.
+func (t *Trail) walk(ctx context.Context, f Filter, at position, limit int) (entries []Entry, _ position, _ error) {
+	for range maxReads {
+		records, next, err := t.Records.List(ctx, entryPrefix, at.page)
+		if err != nil {
+			return nil, position{}, err
+		}
+		for _, rec := range records {
+			id := strings.TrimPrefix(rec.Key, entryPrefix)
+			if id <= at.after {
+				continue
+			}
+			if f.NewerThan > 0 && time.Since(timeOf(id)) > f.NewerThan {
+				return entries, position{}, nil // the rest are older still
+			}
+			if e := decodeEntry(id, rec.Data, t.Keys); f.matches(e) {
+				if len(entries) == limit {
+					return entries, at, nil
+				}
+				entries = append(entries, e)
+			}
+			at.after = id
+		}
+		if next == "" {
+			return entries, position{}, nil
+		}
+		at.page = next
 	}
-	slices.SortFunc(records, func(a, b Record) int { return strings.Compare(a.Key, b.Key) })
-	for _, rec := range records {
-		id := strings.TrimPrefix(rec.Key, entryPrefix)
-		if id <= at.after {
-			continue
-		}
-		e := decodeEntry(id, rec.Data, t.Keys)
-		if !f.matches(e) {
-			continue
-		}
-		if len(entries) == limit {
-			return entries, at, nil
-		}
-		entries, at.after = append(entries, e), id
-	}
-	return entries, position{page: next}, nil
+	return entries, at, nil
 }
 
-// A position is the store's cursor for one of its pages, and the last id that was taken from that page.
+// sift keeps the newest entries after a position, from a store that lists in no order. It cannot
+// resume within one of the store's pages, since on Redis a cursor does not give the same page twice.
+func (t *Trail) sift(ctx context.Context, f Filter, at position, limit int) (entries []Entry, _ position, _ error) {
+	for cursor, more := "", true; more; more = cursor != "" {
+		records, next, err := t.Records.List(ctx, entryPrefix, cursor)
+		if err != nil {
+			return nil, position{}, err
+		}
+		for _, rec := range records {
+			id := strings.TrimPrefix(rec.Key, entryPrefix)
+			i, repeated := slices.BinarySearchFunc(entries, Entry{ID: id}, NewestFirst)
+			if id <= at.after || repeated || i > limit {
+				continue
+			}
+			if e := decodeEntry(id, rec.Data, t.Keys); f.matches(e) {
+				entries = slices.Insert(entries[:min(len(entries), limit)], i, e) // one too many shows that there is a next page
+			}
+		}
+		cursor = next
+	}
+	if len(entries) <= limit {
+		return entries, position{}, nil
+	}
+	return entries[:limit], position{after: entries[limit-1].ID}, nil
+}
+
+// A position is the last id that was passed, and the store's cursor for the page from which to read on.
 type position struct{ page, after string }
 
 func (p position) cursor() string {

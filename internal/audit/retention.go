@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 
 // DefaultRetention holds in a store where none was ever set.
 const DefaultRetention = 400 * 24 * time.Hour
+
+var errBadRetention = errors.New("the stored retention cannot be read, so set it again")
 
 // KeepRetention returns how long new entries live, where zero is for ever. If t has a retention
 // of its own, it stores that, so that writers with none follow it and not the default.
@@ -38,7 +41,7 @@ func decodeRetention(stored Record) (d time.Duration, err error) {
 		err = r.Close()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("the stored retention cannot be read, so set it again: %w", err)
+		return 0, fmt.Errorf("%w: %w", errBadRetention, err)
 	}
 	return d, nil
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -18,6 +19,8 @@ const concurrency = 16
 // A Trail reads and writes the entries in one store. It is safe for concurrent use.
 type Trail struct {
 	Records Records
+	// InOrder says that Records lists by key, as SQL stores do.
+	InOrder bool
 	Keys    seal.Ring // nil without encryption
 	Log     *slog.Logger
 	// Retention, if not nil, replaces the one that the store remembers. Zero is for ever.
@@ -64,6 +67,10 @@ type written struct {
 
 func (t *Trail) begin(ctx context.Context, entries []Entry) ([]written, error) {
 	ttl, err := t.KeepRetention(ctx)
+	if errors.Is(err, errBadRetention) { // one bad record must not keep an outage from being cleared
+		t.Log.WarnContext(ctx, "onceward: new audit entries are kept for ever", "error", err)
+		ttl, err = 0, nil
+	}
 	if err != nil {
 		return nil, err
 	}
