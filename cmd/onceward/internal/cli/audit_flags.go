@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,6 +52,37 @@ func auditOf(cmd *cobra.Command, g *onceward.Guard) (*audit.Trail, audit.Entry, 
 		trail.Retention = &keep
 	}
 	return trail, by, nil
+}
+
+// An auditor puts a command's changes into a trail. With no trail, it only makes them.
+type auditor struct {
+	trail *audit.Trail
+	by    audit.Entry
+}
+
+func auditorOf(cmd *cobra.Command, g *onceward.Guard, action audit.Action) (auditor, error) {
+	trail, by, err := auditOf(cmd, g)
+	by.Action = action
+	return auditor{trail, by}, err
+}
+
+// do makes one change to all the subjects, each of which gets an entry with the change's outcome.
+func (a auditor) do(ctx context.Context, subjects []audit.Subject, change func() error) error {
+	if len(subjects) == 0 {
+		return nil
+	}
+	entries := slices.Repeat([]audit.Entry{a.by}, len(subjects))
+	for i, subject := range subjects {
+		entries[i].Subject = subject
+	}
+	return a.trail.DoAll(ctx, entries, func() []error { return slices.Repeat([]error{change()}, len(entries)) })[0]
+}
+
+func eventSubjects(queue string, ids []string) (subjects []audit.Subject) {
+	for _, id := range ids {
+		subjects = append(subjects, audit.Event(queue, id))
+	}
+	return subjects
 }
 
 // userName falls back to the user's number, since a container's user may have no name.

@@ -38,8 +38,9 @@ func newFlowsCommand() *cobra.Command {
 are safe to use while your services run. They run no step and no undo: a service
 that has the flow open does that.
 
-Only --store, --json, --dry-run and the encryption keys are read from the
-environment, so that a forgotten variable cannot choose a flow or give a verdict.`,
+Only --store, --json, --dry-run, --actor, --audit-retention and the encryption
+keys are read from the environment, so that a forgotten variable cannot choose a
+flow or give a verdict.`,
 		Example: `  onceward flows list --state parked
   onceward flows get checkout order-42
   onceward flows resolve checkout order-42 --did-not-happen`,
@@ -155,7 +156,7 @@ func (s flowStore) find(ctx context.Context, name string, f *anyFlow, given stri
 }
 
 // withOne calls fn with the run that the arguments FLOW and KEY name.
-func (o *flowsOptions) withOne(cmd *cobra.Command, args []string, fn func(name string, f *anyFlow, e flow.Entry) error) error {
+func (o *flowsOptions) withOne(cmd *cobra.Command, args []string, fn func(s flowStore, name string, f *anyFlow, e flow.Entry) error) error {
 	if len(args) != 2 || slices.Contains(args, "") {
 		return usageError("give the flow's name and one key")
 	}
@@ -166,7 +167,7 @@ func (o *flowsOptions) withOne(cmd *cobra.Command, args []string, fn func(name s
 			if err != nil {
 				return err
 			}
-			return fn(name, f, e)
+			return fn(s, name, f, e)
 		})
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 )
 
@@ -20,11 +21,12 @@ type flowSettlement struct {
 	all, dryRun             bool
 	parkedOnly, leavesDoubt bool
 	apply                   func(*anyFlow, context.Context, string) error
+	action                  audit.Action
 	done, effect            string
 }
 
 func newFlowsRetryCommand(shared *flowsOptions) *cobra.Command {
-	s := &flowSettlement{flowsOptions: shared, leavesDoubt: true, apply: (*anyFlow).Retry, done: "requeued"}
+	s := &flowSettlement{flowsOptions: shared, leavesDoubt: true, apply: (*anyFlow).Retry, action: audit.Retry, done: "requeued"}
 	return s.complete(&cobra.Command{
 		Use:   "retry FLOW {KEY... | --all}",
 		Short: "Have unfinished runs tried again at once",
@@ -39,7 +41,7 @@ doubt stays in doubt.`,
 func newFlowsAbortCommand(shared *flowsOptions) *cobra.Command {
 	s := &flowSettlement{
 		flowsOptions: shared, leavesDoubt: true, apply: (*anyFlow).Abort,
-		done: "aborted", effect: ", so that its steps are undone",
+		action: audit.Abort, done: "aborted", effect: ", so that its steps are undone",
 	}
 	return s.complete(&cobra.Command{
 		Use:   "abort FLOW {KEY... | --all}",
@@ -55,7 +57,7 @@ must still be resolved. Callers then get a permanent error with the code "aborte
 func newFlowsDiscardCommand(shared *flowsOptions) *cobra.Command {
 	s := &flowSettlement{
 		flowsOptions: shared, parkedOnly: true, apply: (*anyFlow).Discard,
-		done: "discarded", effect: ", with nothing more done or undone",
+		action: audit.Discard, done: "discarded", effect: ", with nothing more done or undone",
 	}
 	return s.complete(&cobra.Command{
 		Use:   "discard FLOW {KEY... | --all}",
@@ -74,6 +76,7 @@ func (s *flowSettlement) complete(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&s.all, "all", false, "act on every parked run of the flow")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	noEnv(cmd, "all")
+	addAuditFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) == 0:
@@ -89,6 +92,10 @@ func (s *flowSettlement) complete(cmd *cobra.Command) *cobra.Command {
 }
 
 func (s *flowSettlement) settle(cmd *cobra.Command, store flowStore, given string, named []string) error {
+	trail, err := auditorOf(cmd, store.guard, s.action)
+	if err != nil {
+		return err
+	}
 	name, unfinished := store.named(given)
 	if !unfinished && s.all {
 		cmd.PrintErrf("No runs of %s are parked (%s).\n", keys.Printable(name), store.describeUnfinished())
@@ -104,7 +111,7 @@ func (s *flowSettlement) settle(cmd *cobra.Command, store flowStore, given strin
 			cmd.PrintErrln("No runs are parked.")
 		}
 		if !s.dryRun {
-			runs, err = s.change(cmd.Context(), f, runs) // before any output, since a closed pipe ends the process
+			runs, err = s.change(cmd.Context(), trail, f, runs) // before any output, since a closed pipe ends the process
 		}
 		return errors.Join(err, s.report(cmd, runs))
 	})
@@ -141,9 +148,10 @@ func (s *flowSettlement) choose(ctx context.Context, store flowStore, name strin
 }
 
 // change returns the runs that it has changed. With an error, that is not all of them.
-func (s *flowSettlement) change(ctx context.Context, f *anyFlow, runs []flowView) ([]flowView, error) {
+func (s *flowSettlement) change(ctx context.Context, trail auditor, f *anyFlow, runs []flowView) ([]flowView, error) {
 	for i, run := range runs {
-		if err := s.apply(f, ctx, run.Key); err != nil {
+		err := trail.do(ctx, []audit.Subject{audit.Flow(run.Flow, run.Key)}, func() error { return s.apply(f, ctx, run.Key) })
+		if err != nil {
 			return runs[:i], fmt.Errorf("%d of %d runs were %s; look at %s, where the command stopped: %w", i, len(runs), s.done, keys.Printable(run.Key), err)
 		}
 	}

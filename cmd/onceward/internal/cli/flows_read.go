@@ -99,7 +99,7 @@ undos, where and why it stopped, and the commands that let it go on.`,
 		Example: `  onceward flows get checkout order-42
   onceward flows get checkout order-42 --data --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return o.withOne(cmd, args, func(name string, _ *anyFlow, e flow.Entry) error {
+			return o.withOne(cmd, args, func(_ flowStore, name string, _ *anyFlow, e flow.Entry) error {
 				out := choosePrinter(cmd, o.json, flowDetails{cmd.OutOrStdout()})
 				return errors.Join(out.print(viewFlow(name, e, withData)), out.close())
 			})

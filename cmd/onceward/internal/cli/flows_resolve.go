@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 )
 
@@ -43,7 +45,13 @@ whichever step holds the run up now, which may be a later one than you saw.`,
 			if err != nil {
 				return err
 			}
-			return r.withOne(cmd, args, func(name string, f *anyFlow, e flow.Entry) error { return r.resolve(cmd, name, f, e, version) })
+			return r.withOne(cmd, args, func(s flowStore, name string, f *anyFlow, e flow.Entry) error {
+				trail, err := auditorOf(cmd, s.guard, audit.Resolve)
+				if err != nil {
+					return err
+				}
+				return r.resolve(cmd, trail, name, f, e, version)
+			})
 		},
 	}
 	flags := cmd.Flags()
@@ -54,6 +62,7 @@ whichever step holds the run up now, which may be a later one than you saw.`,
 	flags.StringVar(&r.version, "version", "", "act only on the record with this `VERSION`, as get shows it")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	noEnv(cmd, "did-not-happen", "happened", "result", "correct", "version")
+	addAuditFlags(cmd)
 	return cmd
 }
 
@@ -75,7 +84,7 @@ func (r *flowResolution) checkFlags(cmd *cobra.Command) (version uint64, err err
 	return version, nil
 }
 
-func (r *flowResolution) resolve(cmd *cobra.Command, name string, f *anyFlow, e flow.Entry, version uint64) error {
+func (r *flowResolution) resolve(cmd *cobra.Command, trail auditor, name string, f *anyFlow, e flow.Entry, version uint64) error {
 	view := viewFlow(name, e, false)
 	err := checkChangeable(e)
 	if err == nil {
@@ -86,9 +95,9 @@ func (r *flowResolution) resolve(cmd *cobra.Command, name string, f *anyFlow, e 
 	}
 	verdict, finding, err := r.verdict(view.Stuck)
 	if err == nil && !r.dryRun {
-		err = f.Resolve(cmd.Context(), view.Stuck.record, verdict)
+		err = r.apply(cmd.Context(), trail, f, view, verdict)
 	}
-	if errors.Is(err, onceward.ErrUnavailable) {
+	if errors.Is(err, onceward.ErrUnavailable) && !errors.Is(err, audit.ErrNotRecorded) {
 		return fmt.Errorf("%v may or may not be resolved: %w", view.Stuck, err)
 	}
 	if err != nil {
@@ -96,6 +105,19 @@ func (r *flowResolution) resolve(cmd *cobra.Command, name string, f *anyFlow, e 
 	}
 	out := choosePrinter(cmd, r.json, settledFlowLines{w: cmd.OutOrStdout(), effect: fmt.Sprintf(": %v %s", view.Stuck, finding)})
 	return errors.Join(out.print(settledFlowView{view, "resolved", r.dryRun}), out.close())
+}
+
+func (r *flowResolution) apply(ctx context.Context, trail auditor, f *anyFlow, v flowView, verdict onceward.Verdict) error {
+	subject := audit.Flow(v.Flow, v.Key)
+	subject.Step = v.Stuck.Step
+	if v.Stuck.Undo {
+		subject.Step += " (undo)"
+	}
+	if r.correct {
+		trail.by.Action = audit.Correct
+	}
+	trail.by.Verdict, trail.by.ByHand = audit.VerdictOf(r.happened), r.happened && !v.Stuck.Undo
+	return trail.do(ctx, []audit.Subject{subject}, func() error { return f.Resolve(ctx, v.Stuck.record, verdict) })
 }
 
 // checkStuck refuses a record that is not the one which the flags are meant for.

@@ -27,8 +27,9 @@ beside a running writer; retry and discard need it stopped.
 FOLDER is a path, or hdfs://[USER@]HOST:PORT/PATH. With no USER, it is
 HADOOP_USER_NAME or else the current user.
 
-Only --json and --dry-run are read from the environment, so that a forgotten
-variable cannot change which events are shown or touched.`,
+Only --json, --dry-run, --actor, --audit-retention and the encryption keys are
+read from the environment, so that a forgotten variable cannot change which
+events are shown or touched.`,
 		Example: `  onceward journal list events --state failed
   onceward journal retry events order-42
   onceward journal verify hdfs://namenode:8020/events`,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/folder"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/journal"
 )
@@ -22,11 +23,13 @@ type settlement struct {
 	*journalOptions
 	all, dryRun bool
 	apply       func(context.Context, *journal.Journal[[]byte], *folder.Folder, []string) error
+	action      audit.Action
 	done        string
+	store       string // of the audit trail, or empty
 }
 
 func newJournalRetryCommand(shared *journalOptions) *cobra.Command {
-	s := &settlement{journalOptions: shared, apply: retryInJournal, done: "requeued"}
+	s := &settlement{journalOptions: shared, apply: retryInJournal, action: audit.Retry, done: "requeued"}
 	return s.complete(&cobra.Command{
 		Use:   "retry FOLDER {ID... | --all}",
 		Short: "Make failed events pending again",
@@ -42,7 +45,7 @@ from now.`,
 }
 
 func newJournalDiscardCommand(shared *journalOptions) *cobra.Command {
-	s := &settlement{journalOptions: shared, apply: discardInJournal, done: "discarded"}
+	s := &settlement{journalOptions: shared, apply: discardInJournal, action: audit.Discard, done: "discarded"}
 	return s.complete(&cobra.Command{
 		Use:   "discard FOLDER {ID... | --all}",
 		Short: "Delete failed events for good",
@@ -70,11 +73,14 @@ func (s *settlement) complete(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	cmd.Flags().BoolVar(&s.takeOver, "take-over", false, "on HDFS, take the journal from its writer, which can then accept nothing")
 	noEnv(cmd, "all", "take-over")
+	s.addTrailFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := s.checkArgs(args); err != nil {
 			return err
 		}
-		return s.run(cmd, args[0], func(f *folder.Folder) error { return s.settle(cmd, f, args[1:]) })
+		return s.withTrail(cmd, func(trail auditor) error {
+			return s.run(cmd, args[0], func(f *folder.Folder) error { return s.settle(cmd, trail, f, args[1:]) })
+		})
 	}
 	return cmd
 }
@@ -96,7 +102,7 @@ func (s *settlement) checkArgs(args []string) error {
 
 // settle looks before it locks. Opening a journal writes to it, and may fence off
 // its writer, which a mistyped id or folder must not bring about.
-func (s *settlement) settle(cmd *cobra.Command, f *folder.Folder, ids []string) error {
+func (s *settlement) settle(cmd *cobra.Command, trail auditor, f *folder.Folder, ids []string) error {
 	var events []eventView
 	err := inspect(cmd, f, func(snapshot *journal.Snapshot, _ *scan) (err error) {
 		events, err = selectFailed(cmd.Context(), snapshot, ids)
@@ -115,12 +121,16 @@ func (s *settlement) settle(cmd *cobra.Command, f *folder.Folder, ids []string) 
 	}
 	// A writer may have been at work until now.
 	if events, err = selectFailed(cmd.Context(), j, ids); err == nil {
-		err = s.apply(cmd.Context(), j, f, idsOf(events))
+		chosen := idsOf(events)
+		err = trail.do(cmd.Context(), eventSubjects(f.Location(), chosen), func() error { return s.apply(cmd.Context(), j, f, chosen) })
 	}
 	// Before any output, since a closed pipe ends the process and HDFS would keep its lock.
 	closeErr := j.Close()
 	if err == nil {
 		err = s.report(cmd, events)
+	}
+	if err == nil && trail.trail == nil && !s.json {
+		cmd.PrintErrln("This is in no audit trail. To record such a change, give --store.")
 	}
 	return errors.Join(err, closeErr)
 }

@@ -30,9 +30,9 @@ func newOutboxCommand() *cobra.Command {
 		Long: `Inspect the outboxes in a SQL store, and retry or discard their failed events.
 These commands are safe to use while your services run, and deliver nothing.
 
-Only --store, --json, --dry-run and the encryption keys are read from the
-environment, so that a forgotten variable cannot change which events are shown
-or touched.`,
+Only --store, --json, --dry-run, --actor, --audit-retention and the encryption
+keys are read from the environment, so that a forgotten variable cannot change
+which events are shown or touched.`,
 		Example: `  onceward outbox list --state failed
   onceward outbox retry orders order-42
   onceward outbox discard orders --all --dry-run`,

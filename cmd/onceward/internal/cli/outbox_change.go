@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/outbox"
 )
@@ -22,13 +23,14 @@ type outboxSettlement struct {
 	all, dryRun   bool
 	apply         func(*outbox.Outbox[[]byte], context.Context, ...string) error
 	applyToProxy  func(*outbox.Outbox[[]byte], context.Context, ...string) error // if a proxy's outbox needs another
+	action        audit.Action
 	done, inOrder string
 }
 
 func newOutboxRetryCommand(shared *outboxOptions) *cobra.Command {
 	s := &outboxSettlement{
 		outboxOptions: shared, apply: (*outbox.Outbox[[]byte]).Retry, applyToProxy: deferral.RetryInOutbox,
-		done: "requeued", inOrder: ", ahead of any later event of the order key %s",
+		action: audit.Retry, done: "requeued", inOrder: ", ahead of any later event of the order key %s",
 	}
 	return s.complete(&cobra.Command{
 		Use:   "retry OUTBOX {ID... | --all}",
@@ -46,7 +48,7 @@ from now.`,
 func newOutboxDiscardCommand(shared *outboxOptions) *cobra.Command {
 	s := &outboxSettlement{
 		outboxOptions: shared, apply: (*outbox.Outbox[[]byte]).Discard,
-		done: "discarded", inOrder: ", so that later events of the order key %s run without it",
+		action: audit.Discard, done: "discarded", inOrder: ", so that later events of the order key %s run without it",
 	}
 	return s.complete(&cobra.Command{
 		Use:   "discard OUTBOX {ID... | --all}",
@@ -64,6 +66,7 @@ func (s *outboxSettlement) complete(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVar(&s.all, "all", false, "act on every failed event of the outbox")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	noEnv(cmd, "all")
+	addAuditFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) == 0:
@@ -79,6 +82,10 @@ func (s *outboxSettlement) complete(cmd *cobra.Command) *cobra.Command {
 }
 
 func (s *outboxSettlement) settle(cmd *cobra.Command, boxes outboxes, given string, ids []string) error {
+	trail, err := auditorOf(cmd, boxes.guard, s.action)
+	if err != nil {
+		return err
+	}
 	name, found := boxes.named(given)
 	switch {
 	case !found && s.all:
@@ -100,7 +107,7 @@ func (s *outboxSettlement) settle(cmd *cobra.Command, boxes outboxes, given stri
 			cmd.PrintErrln("No events have failed.")
 		}
 		if !s.dryRun {
-			events, err = s.change(cmd.Context(), box, events) // before any output, since a closed pipe ends the process
+			events, err = s.change(cmd.Context(), trail, box, events) // before any output, since a closed pipe ends the process
 		}
 		return errors.Join(err, s.report(cmd, events))
 	})
@@ -148,14 +155,23 @@ func findAsListed(ctx context.Context, box *outbox.Outbox[[]byte], given string)
 }
 
 // change returns the events that it has changed. With an error, that is not all of them.
-func (s *outboxSettlement) change(ctx context.Context, box *outbox.Outbox[[]byte], events []outboxView) ([]outboxView, error) {
+func (s *outboxSettlement) change(ctx context.Context, trail auditor, box *outbox.Outbox[[]byte], events []outboxView) ([]outboxView, error) {
 	changed := 0
 	for batch := range slices.Chunk(events, settleBatch) {
 		var ids []string
 		for _, e := range batch {
 			ids = append(ids, e.ID)
 		}
-		switch err := s.apply(box, ctx, ids...); {
+		err := trail.do(ctx, eventSubjects(batch[0].Outbox, ids), func() error {
+			err := s.apply(box, ctx, ids...)
+			if errors.Is(err, outbox.ErrNotFailed) {
+				return audit.As(audit.Changed, err)
+			}
+			return err
+		})
+		switch {
+		case errors.Is(err, audit.ErrNotRecorded):
+			return events[:changed], fmt.Errorf("%d of %d events were %s; of the rest, %w", changed, len(events), s.done, err)
 		case errors.Is(err, outbox.ErrNotFailed):
 			return events[:changed], fmt.Errorf("%d of %d events were %s, and the rest were left, since someone else has just changed one: %w",
 				changed, len(events), s.done, err)

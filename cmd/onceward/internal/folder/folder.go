@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -80,4 +81,12 @@ func (f *Folder) Close() error {
 		return nil
 	}
 	return f.client.Close()
+}
+
+// Location names the folder in a way that does not depend on the working directory.
+func (f *Folder) Location() string {
+	if abs, err := filepath.Abs(f.Dir); err == nil && !f.OnHDFS() {
+		return abs
+	}
+	return f.name
 }
