@@ -11,7 +11,7 @@ import { href } from './route.js';
 const label = ({ subject }) => subject.key ?? subject.id ?? '';
 
 /** @param {AuditEntry} entry */
-const context = ({ subject }) => [subject.queue, subject.flow, subject.step, describeCall(subject)].filter(Boolean).join(' · ');
+const context = ({ subject }) => [subject.queue, subject.step, describeCall(subject)].filter(Boolean).join(' · ');
 
 /** @param {AuditEntry} entry */
 function change({ action, verdict, status, by_hand, reason }) {

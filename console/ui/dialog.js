@@ -222,7 +222,7 @@ class ActionDialog {
   /** @param {Error} [error] */
   #finish(error) {
     const [first, second] = this.#records;
-    if (first && !second && this.#results[0]?.outcome === 'done') {
+    if (first && !second && this.#results[0]?.outcome === 'done' && !this.#results[0].detail) {
       toast(`${this.#action.done}: ${this.#kind.label(first)}`);
       return this.#element.close();
     }

@@ -118,7 +118,7 @@ export interface AuditEntry {
   via: string;
   address?: string;
   action: string;
-  subject: Call & { key?: string; queue?: string; id?: string; flow?: string; step?: string };
+  subject: Call & { key?: string; queue?: string; id?: string; step?: string };
   key_ref?: string;
   verdict?: string;
   status?: number;
