@@ -18,16 +18,16 @@ func (g *Guard) redact(ctx context.Context, e Entry, stub []byte) error {
 	if stored.Version != e.Version || state != StateDone {
 		return i.changed(state)
 	}
+	if err := old.unseal(i, g.keys); err != nil {
+		return i.refuse(ErrDamaged, e.Age, err)
+	}
 	end := envelope{
 		flags: old.flags &^ flagSealed, attempt: old.attempt, elapsed: old.elapsed + stored.Age,
 		fingerprint: old.fingerprint, note: old.note,
 	}
 	switch {
 	case old.kind == kindFailure: // as a result that was not kept, it would pass for a success
-		end.kind, end.failure = kindFailure, &PermanentError{Message: inside.Redacted}
-		if old.unseal(i, g.keys) == nil {
-			end.failure.Code, end.failure.roots = old.failure.Code, old.failure.roots
-		}
+		end.kind, end.failure = kindFailure, &PermanentError{Code: old.failure.Code, Message: inside.Redacted, roots: old.failure.roots}
 	case stub != nil:
 		end.kind, end.result = kindResult, stub
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
@@ -26,10 +27,14 @@ func (x *exchange) replay(call *onceward.Call) {
 		stored, err = decodeResponse(data)
 	}
 	switch {
+	case errors.Is(err, inside.ErrRedacted):
+		x.refuse(problem.ResponseRedacted(0))
 	case errors.Is(err, onceward.ErrResultNotKept):
 		x.refuse(problem.ResponseNotKept(0))
 	case err != nil:
 		x.refuse(x.unreadable(err))
+	case stored.redacted:
+		x.refuse(problem.ResponseRedacted(stored.status))
 	case stored.dropped:
 		x.refuse(problem.ResponseNotKept(stored.status))
 	default:

@@ -152,6 +152,13 @@ func OutcomeUnknown(status int, retryable bool) Problem {
 	return New("outcome-unknown", status, retryable, "Outcome unknown", "This request may or may not have taken effect. "+next)
 }
 
+// ResponseRedacted is [ResponseNotKept] with another cause. A client has the same to do after both.
+func ResponseRedacted(originalStatus int) Problem {
+	p := ResponseNotKept(originalStatus)
+	p.Detail = "This request ran, but its response has since been redacted. Do not send it again: read the result from the service."
+	return p
+}
+
 // ResponseNotKept is for a request that ran, and whose response cannot be replayed.
 func ResponseNotKept(originalStatus int) Problem {
 	p := New("response-not-kept", http.StatusInternalServerError, false, "Response not kept",

@@ -30,5 +30,9 @@ func (c *config) pattern(q onceward.Query) string {
 	if q.Name != "" {
 		name = url.QueryEscape(q.Name)
 	}
-	return globEscaper.Replace(c.prefix) + name + ":" + url.QueryEscape(q.KeyPrefix) + "*"
+	pattern := globEscaper.Replace(c.prefix) + name + ":" + url.QueryEscape(q.KeyPrefix)
+	if q.WholeKey {
+		return pattern
+	}
+	return pattern + "*"
 }

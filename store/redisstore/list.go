@@ -14,21 +14,26 @@ import (
 	"github.com/onceward/onceward"
 )
 
-// scanCount is about how many keys one page looks at.
-const scanCount = 128
+// A page looks at about scanCount keys. While few of them match, each looks at twice as many as
+// the last. Redis scans in order of hash, so matches do not come in bursts.
+const (
+	scanCount    = 128
+	maxDoublings = 5
+)
 
 var errServersChanged = errors.New("a restart, failover or resharding could hide records from this listing; start it again")
 
 // A position is a decoded cursor. SCAN's own cursor means something only to the
 // process that gave it, and only while its slots stay, hence the two hashes.
 type position struct {
-	master  uint // index, in order of address
-	scan    uint64
-	process uint64
-	layout  uint64
+	master    uint // index, in order of address
+	scan      uint64
+	process   uint64
+	layout    uint64
+	doublings uint
 }
 
-const cursorFormat = "1-%d-%d-%x-%x"
+const cursorFormat = "2-%d-%d-%x-%x-%d"
 
 // List implements [onceward.Store]. It scans the masters in turn, so a whole
 // listing takes time in proportion to all their keys, however few match.
@@ -47,7 +52,7 @@ func (s *Store) List(ctx context.Context, q onceward.Query, cursor string) ([]on
 func (s *Store) scan(ctx context.Context, q onceward.Query, cursor string) (keys []string, next string, err error) {
 	var at position
 	if cursor != "" {
-		if _, err := fmt.Sscanf(cursor, cursorFormat, &at.master, &at.scan, &at.process, &at.layout); err != nil {
+		if _, err := fmt.Sscanf(cursor, cursorFormat, &at.master, &at.scan, &at.process, &at.layout, &at.doublings); err != nil || at.doublings > maxDoublings {
 			return nil, "", fmt.Errorf("malformed cursor %.60q", cursor)
 		}
 	}
@@ -61,7 +66,7 @@ func (s *Store) scan(ctx context.Context, q onceward.Query, cursor string) (keys
 
 	// INFO and CLUSTER SLOTS may be refused. Then their hashes never change.
 	pipe := nodes[at.master].Pipeline()
-	scan := pipe.Scan(ctx, at.scan, s.pattern(q), scanCount)
+	scan := pipe.Scan(ctx, at.scan, s.pattern(q), scanCount<<at.doublings)
 	info := pipe.Info(ctx, "server")
 	slots := new(redis.ClusterSlotsCmd)
 	if s.cluster != nil {
@@ -72,16 +77,20 @@ func (s *Store) scan(ctx context.Context, q onceward.Query, cursor string) (keys
 	if err != nil {
 		return nil, "", err
 	}
-	now := position{at.master, after, hash(infoField(info.Val(), "run_id")), hashLayout(slots.Val())}
+	now := position{at.master, after, hash(infoField(info.Val(), "run_id")), hashLayout(slots.Val()), at.doublings}
+	if len(keys) < scanCount/4 {
+		now.doublings = min(now.doublings+1, maxDoublings)
+	}
 	if cursor != "" && now.layout != at.layout || at.scan != 0 && now.process != at.process {
 		return nil, "", errServersChanged
 	}
 	if now.scan == 0 {
+		now.doublings = 0
 		if now.master++; now.master == uint(len(nodes)) {
 			return keys, "", nil
 		}
 	}
-	return keys, fmt.Sprintf(cursorFormat, now.master, now.scan, now.process, now.layout), nil
+	return keys, fmt.Sprintf(cursorFormat, now.master, now.scan, now.process, now.layout, now.doublings), nil
 }
 
 // hashLayout sums up which master has which slots, in whatever order they come.

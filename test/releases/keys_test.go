@@ -36,6 +36,7 @@ func (f *fleet) test(t *testing.T, s shape) {
 		if !s.resolved {
 			continue
 		}
+		t.Run("done by "+first.name+" and redacted", func(t *testing.T) { f.testRedacted(t, first, s.request()) })
 		for _, judge := range f.both() {
 			name := "doubted by " + first.name + " and " + judge.name + " says it "
 			t.Run(name+"happened", func(t *testing.T) { f.testHappened(t, first, judge, s.request()) })
@@ -50,6 +51,18 @@ func (f *fleet) testDone(t *testing.T, first *replica, r request) {
 		r.header = r.variant
 		f.mustNotRun(t, f.release, r)
 		f.mustNotRun(t, f.today, r)
+	}
+}
+
+func (f *fleet) testRedacted(t *testing.T, first *replica, r request) {
+	f.mustRun(t, first, r)
+	if got := f.today.Run(t, t.TempDir(), "keys", "redact", "--store", f.store, r.key); got.Code != 0 {
+		t.Fatalf("keys redact: %+v", got)
+	}
+	for _, to := range f.both() {
+		if got := f.mustNotRun(t, to, r); !r.webhook && got.Problem != "response-not-kept" && !f.mayRefuse(to, first) {
+			t.Errorf("%s answered %+v", to.name, got)
+		}
 	}
 }
 

@@ -20,6 +20,7 @@ func runGuardCases(t *testing.T, connect func(*testing.T) onceward.Store) {
 		cases.Go(func() { t.Run(name, func(t *testing.T) { run(&scene{t, connect, rand.Text()}) }) })
 	}
 	cases.Wait()
+	t.Run("a search finds the exact key first", func(t *testing.T) { searchFindsTheExactKeyFirst(&scene{t, connect, rand.Text()}) })
 }
 
 var guardCases = map[string]func(*scene){

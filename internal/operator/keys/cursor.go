@@ -3,9 +3,11 @@ package keys
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -16,12 +18,16 @@ const cursorFormat = 1
 
 // A cursor says where a listing goes on. A page can end within one of the store's, which is then
 // read again. By then it may hold other records in another order, so a count would skip some:
-// the cursor names those that were given.
+// the cursor names those that were given. Past maxMarks it has only the last, in the order that
+// [placeOf] gives. Only the in-memory store has pages that large, and each is a fixed part of it.
 type cursor struct {
 	pass  int
 	store string
 	given []mark
+	last  string
 }
+
+const maxMarks = 320
 
 // A mark is a short digest.
 type mark [6]byte
@@ -31,7 +37,8 @@ func newMark(text []byte) mark {
 	return mark(sum[:])
 }
 
-func markOf(r Record) mark { return newMark(append(wire.AppendString(nil, r.Name), r.Key...)) }
+// placeOf is unique to a record, and sorts by name and then key.
+func placeOf(e onceward.Entry) string { return hex.EncodeToString([]byte(e.Name)) + " " + e.Key }
 
 // check ties a cursor's bytes to its request.
 func (req Request) check(b []byte) mark {
@@ -40,6 +47,7 @@ func (req Request) check(b []byte) mark {
 
 func (c cursor) encode(req Request) string {
 	b := wire.AppendString(wire.AppendInt([]byte{cursorFormat}, c.pass), c.store)
+	b = wire.AppendString(b, c.last)
 	for _, m := range c.given {
 		b = append(b, m[:]...)
 	}
@@ -58,7 +66,7 @@ func parseCursor(req Request) (cursor, error) {
 		return cursor{}, ErrCursor
 	}
 	in := wire.NewReader(b[1:end])
-	c := cursor{pass: int(in.Int()), store: in.Text()}
+	c := cursor{pass: int(in.Int()), store: in.Text(), last: in.Text()}
 	marks := in.Rest()
 	if in.Close() != nil || c.pass < 0 || len(marks)%size != 0 {
 		return cursor{}, ErrCursor

@@ -59,11 +59,11 @@ func Search(ctx context.Context, g *onceward.Guard, req Request) (Page, error) {
 		if err != nil {
 			return Page{}, err
 		}
-		var rest bool
-		if at.given, rest = p.take(read.([]onceward.Entry), pass); rest {
+		if p.take(read.([]onceward.Entry), pass, &at) {
 			return Page{p.records, at.encode(req)}, nil
 		}
-		if at.store, at.given = next, nil; next == "" {
+		at = cursor{pass: at.pass, store: next}
+		if next == "" {
 			at.pass++
 		}
 	}
@@ -86,29 +86,34 @@ func (p *pager) spent() bool {
 	return p.full() || p.reads == maxReads || p.recordsRead >= maxRecordsRead || (p.reads > 0 && time.Since(p.begun) >= maxPageTime)
 }
 
-// take adds the entries that pass wants and no page has had. It returns the marks of all that
-// have now been given, and whether others are left.
-func (p *pager) take(entries []onceward.Entry, pass pass) (given []mark, rest bool) {
+// take adds the entries that pass wants and no page has had. It notes in at those that have now
+// been given, and reports whether others are left.
+func (p *pager) take(entries []onceward.Entry, pass pass, at *cursor) (rest bool) {
 	p.reads, p.recordsRead = p.reads+1, p.recordsRead+len(entries)
 	slices.SortFunc(entries, func(a, b onceward.Entry) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Key, b.Key))
 	})
+	at.given = nil
+	last := at.last
 	for _, e := range entries {
-		r := newRecord(e)
-		if e.State == onceward.StateAbsent || !pass.wants(r) {
+		r, place := newRecord(e), placeOf(e)
+		if e.State == onceward.StateAbsent || place <= at.last || !pass.wants(r) {
 			continue
 		}
-		m := markOf(r)
+		m := newMark([]byte(place))
 		switch {
 		case p.given[m]:
 		case p.full():
 			rest = true
 			continue
 		default:
-			r.Exact = pass.exact
+			r.Exact, last = pass.exact, place
 			p.records, p.bytes, p.given[m] = append(p.records, r), p.bytes+len(r.Result)+len(r.Memo), true
 		}
-		given = append(given, m)
+		at.given = append(at.given, m)
 	}
-	return given, rest
+	if len(at.given) > maxMarks {
+		at.given, at.last = nil, last
+	}
+	return rest
 }

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/onceward/onceward"
@@ -15,10 +16,15 @@ type Redact struct{}
 
 // Check implements [Change].
 func (Redact) Check(r Record) error {
-	if r.State != onceward.StateDone {
+	switch {
+	case r.State != onceward.StateDone:
 		return fmt.Errorf("it is %s, and only a key that is done can be redacted", r.State)
+	case errors.Is(r.Err, onceward.ErrDamaged):
+		// Its status or its error's code would be lost, and a failure could pass for a success.
+		return errors.New("it is encrypted, and no key that was given opens it")
+	default:
+		return nil
 	}
-	return nil
 }
 
 // Apply implements [Change].

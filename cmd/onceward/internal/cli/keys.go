@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,9 +35,9 @@ func newKeysCommand() *cobra.Command {
 		Long: `Inspect the keys in a store, and resolve those in doubt. These commands are safe
 to use while the proxy runs.
 
-Only --store, --json, --dry-run and the encryption keys are read from the
-environment, so that a forgotten variable cannot change which keys are shown or
-touched.`,
+Only --store, --json, --dry-run, --actor, --audit-retention and the encryption
+keys are read from the environment, so that a forgotten variable cannot change
+which keys are shown or touched.`,
 		Example: `  onceward keys list --state in-doubt
   onceward keys get order-42
   onceward keys resolve order-42 --did-not-happen`,
@@ -43,7 +45,7 @@ touched.`,
 	cmd.PersistentFlags().StringVar(&o.store, "store", defaultStore, "`URL` of the store: sqlite:PATH, redis://, postgres:// or mysql://")
 	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print a JSON array, for scripts")
 	for _, sub := range []*cobra.Command{
-		newKeysListCommand(o), newKeysGetCommand(o), newKeysForgetCommand(o), newKeysResolveCommand(o),
+		newKeysListCommand(o), newKeysGetCommand(o), newKeysForgetCommand(o), newKeysResolveCommand(o), newKeysRedactCommand(o),
 	} {
 		flags := sub.Flags()
 		flags.StringVar(&o.filter.Name, "name", "", "only keys stored under this `NAME`")
@@ -52,7 +54,7 @@ touched.`,
 		flags.Lookup("scope").DefValue = ""
 		sub.MarkFlagsMutuallyExclusive("caller", "scope")
 		flags.VisitAll(func(f *pflag.Flag) {
-			if !slices.Contains([]string{"store", "json", "dry-run"}, f.Name) {
+			if !slices.Contains([]string{"store", "json", "dry-run", "actor", "audit-retention"}, f.Name) {
 				noEnv(sub, f.Name)
 			}
 		})
@@ -76,8 +78,22 @@ var keyStates = []string{
 // addRangeFlags adds the filters that pick many keys.
 func (o *keysOptions) addRangeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.filter.Prefix, "prefix", "", "only keys that start with `TEXT`")
+	cmd.Flags().StringVar(&o.filter.Path, "path", "", "only requests whose path starts with `TEXT`")
 	cmd.Flags().Var((*flagtype.Age)(&o.filter.OlderThan), "older-than", "only keys first used at least this long ago")
 }
+
+// addStatusFlag is not for resolve, whose --status is that of the verdict.
+func (o *keysOptions) addStatusFlag(cmd *cobra.Command) {
+	cmd.Flags().Func("status", "only requests whose stored response has this status `CODE`", func(text string) (err error) {
+		o.filter.Status, err = strconv.Atoi(text)
+		if err != nil || o.filter.Status < 200 || o.filter.Status > 999 {
+			return errors.New("it must be an HTTP status, such as 502")
+		}
+		return nil
+	})
+}
+
+func (o *keysOptions) filtered() bool { return o.filter != (keys.Filter{}) || o.scope != nil }
 
 func (o *keysOptions) addStateFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar((*string)(&o.filter.State), "state", "", "only keys in this `STATE`: running, in-doubt, done or damaged")
@@ -86,7 +102,7 @@ func (o *keysOptions) addStateFlag(cmd *cobra.Command) {
 
 func (o *keysOptions) check(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not widen a selection.
-	for _, name := range []string{"name", "caller", "prefix", "state", "version"} {
+	for _, name := range []string{"name", "caller", "prefix", "path", "state", "version"} {
 		if f := cmd.Flag(name); f != nil && f.Changed && f.Value.String() == "" {
 			return usageError("--%s is empty", name)
 		}

@@ -12,17 +12,18 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
-	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 )
 
-// changeOptions are the flags that forget and resolve share.
+// changeOptions are the flags that forget, redact and resolve share.
 type changeOptions struct {
 	*keysOptions
-	all, dryRun bool
-	version     string
-	// rewrites says that the change takes back an outcome, on which a flow may have acted.
-	rewrites, force bool
+	all, dryRun    bool
+	version        string
+	force, rebuild bool
+	// scrub, if set, is called once any record has been changed.
+	scrub func(*onceward.Guard) error
 }
 
 // An outcome is what became of one key. Its JSON is kept for ever.
@@ -44,7 +45,7 @@ type target struct {
 }
 
 func newKeysForgetCommand(shared *keysOptions) *cobra.Command {
-	o := &changeOptions{keysOptions: shared, rewrites: true}
+	o := &changeOptions{keysOptions: shared}
 	cmd := &cobra.Command{
 		Use:   "forget {KEY... | --all FILTER...}",
 		Short: "Remove keys, so that they can run again",
@@ -54,14 +55,23 @@ record of a flow that has not ended.`,
 		Example: `  onceward keys forget order-42
   onceward keys forget --all --state done --prefix test- --dry-run`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.all && o.filter == (keys.Filter{}) && o.scope == nil {
+			if o.all && !o.filtered() {
 				return usageError("--all needs a filter, such as --state done")
+			}
+			o.scrub = func(g *onceward.Guard) error {
+				// To free a key is the job, and that is done.
+				if err := keys.Scrub(cmd.Context(), g, false); err != nil {
+					cmd.PrintErrf("Warning: %v.\n", err)
+				}
+				return nil
 			}
 			return o.change(cmd, args, keys.Forget{}, "forgotten")
 		},
 	}
 	o.addFlags(cmd)
+	o.addForceFlag(cmd)
 	o.addStateFlag(cmd)
+	o.addStatusFlag(cmd)
 	return cmd
 }
 
@@ -70,6 +80,10 @@ func (o *changeOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.all, "all", false, "act on every key that the filters select")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	cmd.Flags().StringVar(&o.version, "version", "", "act only on the record with this `VERSION`, as get shows it")
+	addAuditFlags(cmd)
+}
+
+func (o *changeOptions) addForceFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.force, "force", false, "also forget or correct a record of a flow that has not ended")
 }
 
@@ -98,24 +112,30 @@ func (o *changeOptions) change(cmd *cobra.Command, args []string, c keys.Change,
 		return err
 	}
 	return o.run(cmd, args, func(g *onceward.Guard) (err error) {
+		editor := keys.Editor{Guard: g, DryRun: o.dryRun, Force: o.force}
+		if editor.Trail, editor.By, err = auditOf(cmd, g); err != nil {
+			return err
+		}
 		out := choosePrinter(cmd, o.json, outcomeLines{cmd.OutOrStdout()})
-		defer func() { err = errors.Join(err, out.close()) }()
 		var total, failed int
-		flows := unfinishedFlowsIn(inside.SettingsOf(g).Store)
+		defer func() {
+			err = errors.Join(err, out.close())
+			if o.scrub != nil && !o.dryRun && total > failed {
+				err = errors.Join(err, o.scrub(g))
+			}
+		}()
 		for t, err := range o.targets(cmd.Context(), g, args, version) {
 			if err != nil {
 				return err
 			}
-			if t.err == nil && o.rewrites && !o.force {
-				t.err = flows.protect(cmd.Context(), t.records[0])
-			}
-			if t.err == nil && o.dryRun {
-				t.err = c.Check(t.records[0])
-			} else if t.err == nil {
-				t.err = c.Apply(cmd.Context(), g, t.records[0])
+			if t.err == nil {
+				t.err = editor.Apply(cmd.Context(), c, t.records[0])
 			}
 			if err := out.print(o.outcome(t, done)); err != nil {
 				return err
+			}
+			if errors.Is(t.err, audit.ErrNotRecorded) {
+				return fmt.Errorf("stopped at %s: %w", keys.Printable(t.key), t.err)
 			}
 			if errors.Is(t.err, onceward.ErrUnavailable) {
 				return fmt.Errorf("stopped at %s, which may or may not be %s: %w", keys.Printable(t.key), done, t.err)
@@ -173,6 +193,8 @@ func advice(err error) string {
 	switch {
 	case errors.Is(err, keys.ErrAmbiguous):
 		return "; pick one with --name, --caller, --scope or --version"
+	case errors.Is(err, keys.ErrUnfinishedFlow):
+		return `; use "onceward flows", or --force to forget or correct it all the same`
 	case errors.Is(err, keys.ErrResolved):
 		return "; --correct replaces that verdict"
 	case errors.Is(err, keys.ErrNeedsResponse):

@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 )
 
@@ -36,6 +39,7 @@ func newKeysListCommand(o *keysOptions) *cobra.Command {
 	}
 	o.addRangeFlags(cmd)
 	o.addStateFlag(cmd)
+	o.addStatusFlag(cmd)
 	cmd.Flags().UintVar(&limit, "limit", 0, "stop after `N` keys; 0 lists all")
 	return cmd
 }
@@ -59,10 +63,12 @@ func (o *keysOptions) list(cmd *cobra.Command, g *onceward.Guard, out printer[ke
 func newKeysGetCommand(o *keysOptions) *cobra.Command {
 	var showBody bool
 	cmd := &cobra.Command{
-		Use:   "get KEY...",
-		Short: "Show every record of a key",
-		Long: `Show every record of a key, under any name and for any caller. KEY is what the
-client sent, with or without its double quotes.`,
+		Use:     "get KEY...",
+		Aliases: []string{"show"},
+		Short:   "Show every record of a key",
+		Long: `Show every record of a key, under any name and for any caller, with what a retry
+will get and who has changed it. KEY is what the client sent, with or without its
+double quotes.`,
 		Example: `  onceward keys get order-42
   onceward keys get order-42 --show-body --json`,
 		Args: cobra.MinimumNArgs(1),
@@ -77,18 +83,49 @@ client sent, with or without its double quotes.`,
 	return cmd
 }
 
-func (o *keysOptions) get(cmd *cobra.Command, g *onceward.Guard, out printer[keys.View], args []string, showBody bool) error {
-	var missing []error
-	for _, key := range args {
-		found := false
+// A keyDetail is what get adds to a record. Its JSON is kept for ever.
+type keyDetail struct {
+	keys.View
+	Retry   keys.Retry   `json:"retry"`
+	History []audit.View `json:"history"` // newest first
+	// HistoryError says why the history is missing.
+	HistoryError string `json:"history_error,omitempty"`
+}
+
+func detailOf(ctx context.Context, g *onceward.Guard, r keys.Record, showBody bool) keyDetail {
+	d := keyDetail{View: r.View(showBody), Retry: r.Retry(), History: []audit.View{}}
+	entries, err := audit.Of(g).History(ctx, r.Subject())
+	if err != nil {
+		d.HistoryError = err.Error()
+	}
+	for _, e := range entries {
+		d.History = append(d.History, e.View())
+	}
+	return d
+}
+
+func (o *keysOptions) get(cmd *cobra.Command, g *onceward.Guard, out printer[keyDetail], args []string, showBody bool) error {
+	show := func(key string) (found bool, err error) {
 		for r, err := range keys.Find(cmd.Context(), g, o.filter, key) {
 			if err == nil {
-				err = out.print(r.View(showBody))
+				err = out.print(detailOf(cmd.Context(), g, r, showBody))
 			}
 			if err != nil {
-				return err
+				return found, err
 			}
 			found = true
+		}
+		return found, nil
+	}
+	var missing []error
+	for _, key := range args {
+		found, err := show(key)
+		// Only a command that changes nothing may guess that spaces were pasted by mistake.
+		if trimmed := strings.TrimSpace(key); err == nil && !found && trimmed != key && trimmed != "" {
+			found, err = show(trimmed)
+		}
+		if err != nil {
+			return err
 		}
 		if !found {
 			missing = append(missing, fmt.Errorf("%s: %w", keys.Printable(key), keys.ErrNotFound))

@@ -50,14 +50,18 @@ With --correct, the verdict replaces an earlier --happened that was wrong.`,
 			case v.correct && o.all:
 				return usageError("--correct takes keys, and does not go with --all")
 			case v.correct:
-				change, o.rewrites = keys.Correction(change), true
+				change = keys.Correction(change)
 			case o.all:
 				o.filter.State = onceward.StateInDoubt
+			}
+			for _, warning := range change.Warnings() {
+				cmd.PrintErrf("Warning: %s If that is a slip, give the verdict again with --correct.\n", warning)
 			}
 			return o.change(cmd, args, change, "resolved")
 		},
 	}
 	o.addFlags(cmd)
+	o.addForceFlag(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&v.didNotHappen, "did-not-happen", false, "the action did not take place: the next retry runs")
 	flags.BoolVar(&v.happened, "happened", false, "the action took place: retries get --status and --body, or --result")

@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
 )
 
@@ -54,7 +55,8 @@ type keyDetails struct {
 	begun bool
 }
 
-func (d *keyDetails) print(v keys.View) error {
+func (d *keyDetails) print(detail keyDetail) error {
+	v := detail.View
 	var text []byte
 	if d.begun {
 		text = append(text, '\n')
@@ -73,6 +75,7 @@ func (d *keyDetails) print(v keys.View) error {
 		field("Verdict", "a person or a program wrote this outcome, and not the work; resolve --correct replaces it")
 	}
 	field("Call", call(v))
+	field("Started", timeOfDay(v.Started))
 	field("Age", span(v.AgeSeconds))
 	field("Reason", v.Reason)
 	field("Status", status(v))
@@ -80,11 +83,16 @@ func (d *keyDetails) print(v keys.View) error {
 	field("Code", v.ErrorCode)
 	field("Attempt", strconv.Itoa(v.Attempt))
 	if v.ExpiresInSeconds != nil {
-		field("Expires", "in "+span(*v.ExpiresInSeconds))
+		field("Expires", "in "+span(*v.ExpiresInSeconds)+", at "+timeOfDay(v.Expires))
 	} else {
 		field("Expires", "never")
 	}
 	field("Version", v.Version)
+	field("Retry", detail.Retry.Text)
+	field("History", detail.HistoryError)
+	for _, e := range detail.History {
+		field("History", historyLine(e))
+	}
 	for _, name := range slices.Sorted(maps.Keys(v.Headers)) {
 		for _, value := range v.Headers[name] {
 			field("Header", name+": "+value)
@@ -100,6 +108,28 @@ func (d *keyDetails) print(v keys.View) error {
 }
 
 func (*keyDetails) close() error { return nil }
+
+func historyLine(e audit.View) string {
+	if e.Unreadable != "" {
+		return timeOfDay(e.Time) + " " + e.Unreadable
+	}
+	line := strings.TrimSpace(fmt.Sprintf("%s %s %s", timeOfDay(e.Time), e.Action, e.Verdict))
+	if e.ByHand {
+		line += ", written by hand"
+	}
+	line += fmt.Sprintf(", by %s (%s): %s", e.Actor, e.Via, e.Outcome)
+	if e.Reason != "" {
+		line += "; " + e.Reason
+	}
+	return line
+}
+
+func timeOfDay(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
 
 // outcomeLines prints a line for each key that a change was meant for.
 type outcomeLines struct{ w io.Writer }
