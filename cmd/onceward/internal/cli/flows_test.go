@@ -183,7 +183,7 @@ func TestFlowsCommandsCreateNoTables(t *testing.T) {
 	s.check(err)
 	defer db.Close()
 	tables := func() (names string) {
-		s.check(db.QueryRowContext(t.Context(), "SELECT group_concat(name) FROM sqlite_schema").Scan(&names))
+		s.check(db.QueryRowContext(t.Context(), "SELECT group_concat(name ORDER BY name) FROM sqlite_schema").Scan(&names))
 		return names
 	}
 	before := tables()

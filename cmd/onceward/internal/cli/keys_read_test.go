@@ -56,8 +56,8 @@ func TestKeysJSONFieldsKeepTheirNames(t *testing.T) {
 	s.doubt("doubted", "alice")
 	s.post("done", "")
 	for key, want := range map[string]string{
-		"doubted": "age_seconds attempt caller expires_in_seconds key method name path reason state version",
-		"done":    "age_seconds attempt body expires_in_seconds key method name path state status version",
+		"doubted": "age_seconds attempt caller expires_in_seconds history key method name path reason retry started state version",
+		"done":    "age_seconds attempt body expires expires_in_seconds history key method name path retry started state status version",
 	} {
 		fields := keysJSON[map[string]any](s, 0, "get", key, "--show-body")[0]
 		delete(fields, "headers")

@@ -95,7 +95,7 @@ func TestKeysRedactByCallerKeepsTheKeysUsed(t *testing.T) {
 
 func TestKeysRewriteAFileUnaskedOnlyIfThatIsHarmless(t *testing.T) {
 	for cause, table := range map[string]string{
-		"over 64 MiB": "CREATE TABLE scans (id INTEGER PRIMARY KEY, scan); INSERT INTO scans VALUES (1, zeroblob(65 << 20)); DELETE FROM scans",
+		"over 64 MiB": "CREATE TABLE scans (id INTEGER PRIMARY KEY, scan); INSERT INTO scans VALUES (1, zeroblob(65 << 20))",
 		"rowid":       "CREATE TABLE notes (note TEXT)",
 	} {
 		s := newShop(t)
