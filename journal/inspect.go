@@ -19,7 +19,7 @@ type Entry struct {
 	State    State
 	Posted   time.Time
 	Attempts int
-	// Reason says why it failed, in up to 256 bytes. A pending event has one only in a proxy's inbox.
+	// Reason says why it failed, in up to 256 bytes. A pending event has one only in a proxy's journal.
 	Reason string
 	// Data is the encoded event.
 	Data []byte

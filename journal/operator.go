@@ -91,7 +91,7 @@ func (j operated[E]) find(ctx context.Context, id, version string) (wal.View, op
 	}
 	place, _, _ := strings.Cut(version, ".")
 	posted, tag, err := operator.ParseCursor(place)
-	if err == nil && !strings.HasSuffix(version, string(operator.Failed[:1])) {
+	if err == nil && !j.log.IndexAll && !strings.HasSuffix(version, string(operator.Failed[:1])) {
 		candidates = j.log.After(wal.Place{Posted: posted, Tag: tag - 1}, 1, func(segment.State) bool { return true })
 	}
 	for _, v := range candidates {
@@ -113,6 +113,20 @@ func (j operated[E]) Get(ctx context.Context, id, version string) (operator.Even
 	defer j.busy.Done()
 	_, e, err := j.find(ctx, id, version)
 	return e, err
+}
+
+func (j operated[E]) ByID(ctx context.Context, id string) (operator.Event, error) {
+	if err := j.enter(); err != nil {
+		return operator.Event{}, err
+	}
+	defer j.busy.Done()
+	for _, entry := range j.log.Find(id) {
+		e, err := j.event(ctx, j.log.View(entry))
+		if e.ID == id || (err != nil && !errors.Is(err, operator.ErrChanged)) {
+			return e, err
+		}
+	}
+	return operator.Event{}, operator.ErrChanged
 }
 
 func (j operated[E]) Retry(ctx context.Context, id, version string) error {

@@ -71,12 +71,12 @@ func versionOf(row eventtable.Row) string {
 	return fmt.Sprintf("%x-%x", row.Seq, row.Due.V)
 }
 
-func (o operated[E]) row(ctx context.Context, id, version string) (eventtable.Row, error) {
+func (o operated[E]) row(ctx context.Context, id string) (eventtable.Row, error) {
 	row, err := o.find(ctx, id)
 	switch {
 	case err != nil:
 		return eventtable.Row{}, fmt.Errorf("outbox: find %q in %q: %w", id, o.name, err)
-	case row == nil || versionOf(*row) != version:
+	case row == nil:
 		return eventtable.Row{}, operator.ErrChanged
 	default:
 		return *row, nil
@@ -84,7 +84,15 @@ func (o operated[E]) row(ctx context.Context, id, version string) (eventtable.Ro
 }
 
 func (o operated[E]) Get(ctx context.Context, id, version string) (operator.Event, error) {
-	row, err := o.row(ctx, id, version)
+	e, err := o.ByID(ctx, id)
+	if err == nil && e.Version != version {
+		return operator.Event{}, operator.ErrChanged
+	}
+	return e, err
+}
+
+func (o operated[E]) ByID(ctx context.Context, id string) (operator.Event, error) {
+	row, err := o.row(ctx, id)
 	if err != nil {
 		return operator.Event{}, err
 	}
@@ -108,11 +116,13 @@ func (o operated[E]) Discard(ctx context.Context, id, version string) error {
 }
 
 func (o operated[E]) settle(ctx context.Context, id, version string, change func(context.Context, eventtable.Row) (int64, error)) error {
-	row, err := o.row(ctx, id, version)
-	if err != nil {
+	row, err := o.row(ctx, id)
+	switch {
+	case err != nil:
 		return err
-	}
-	if row.State != eventtable.Failed {
+	case versionOf(row) != version:
+		return operator.ErrChanged
+	case row.State != eventtable.Failed:
 		return operator.ErrNotFailed
 	}
 	defer o.courier.pace.lookSoon()

@@ -44,6 +44,13 @@ type Afresh interface {
 	RetryAfresh(ctx context.Context, id, version string) error
 }
 
+// Indexed is the Queue of an outbox or a journal.
+type Indexed interface {
+	Queue
+	// ByID returns the oldest event with this id, or ErrChanged. A journal finds a pending one only under IndexPending.
+	ByID(ctx context.Context, id string) (Event, error)
+}
+
 // Folder is the Queue of a journal. The audit trail knows it by its directory, as the command line does.
 type Folder interface {
 	Queue
