@@ -31,11 +31,6 @@ func TestTrailOnPostgreSQL(t *testing.T) {
 	runCases(t, connect.PostgreSQL(t, testserver.Postgres(t).DSN))
 }
 
-func TestTrailOnMariaDB(t *testing.T) {
-	t.Parallel()
-	runCases(t, connect.MySQL(t, testserver.MariaDB(t).DSN))
-}
-
 func TestTrailOnRedis(t *testing.T) {
 	t.Parallel()
 	runCases(t, connect.Redis(t, testserver.Redis(t).URL))

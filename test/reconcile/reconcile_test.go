@@ -113,7 +113,8 @@ func TestARetryAsksWithTheRecordedHeaders(t *testing.T) {
 	t.Parallel()
 	s, store := newShop(t), harness.SQLite(t)
 	s.start(t)
-	proxy := s.proxy(t, store, "--scope-header", "X-Tenant", "--reconcile-after", "1h", "--encryption-key-file", write(t, strings.Repeat("ab", 32)))
+	keyFile := write(t, strings.Repeat("ab", 32))
+	proxy := s.proxy(t, store, "--scope-header", "X-Tenant", "--reconcile-after", "1h", "--encryption-key-file", keyFile)
 	send := func(tenant, body string) harness.Answer {
 		return proxy.Send(http.MethodPost, "/orders", body, "Idempotency-Key", "k", "X-Tenant", tenant)
 	}
@@ -128,6 +129,11 @@ func TestARetryAsksWithTheRecordedHeaders(t *testing.T) {
 	if got := send("unpaid-", "drop once before"); got.Problem != "outcome-unknown" {
 		t.Errorf("an order that could still be on its way gets %+v", got)
 	}
+	harness.Eventually(t, "the verdict to be in the audit trail", func() bool {
+		trail := harness.Run(t, t.TempDir(), "audit", "list", "--store", store, "--encryption-key-file", keyFile,
+			"--via", "reconcile", "--outcome", "done", "--search", "/orders")
+		return strings.Contains(trail.Stdout, "resolve happened")
+	})
 	files, _ := filepath.Glob(strings.TrimPrefix(store, "sqlite:") + "*")
 	for _, file := range files {
 		if text, _ := os.ReadFile(file); strings.Contains(string(text), "unpaid-") {

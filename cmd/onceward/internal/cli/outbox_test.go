@@ -207,12 +207,18 @@ func TestOutboxSettlementSaysHowFarItGot(t *testing.T) {
 	cmd := &cobra.Command{}
 	cmd.SetContext(t.Context())
 	cmd.SetOut(&out)
+	addAuditFlags(cmd)
 	err := s.settle(cmd, outboxes{m.guard, []string{"mail"}}, "mail", nil)
 	if lines := strings.Count(out.String(), ": discarded"); lines != settleBatch || !strings.Contains(fmt.Sprint(err), "256 of 258") {
 		t.Errorf("reported %d events, and %v", lines, err)
 	}
 	if left := m.json("list"); len(left) != 1 {
 		t.Errorf("left %+v", left)
+	}
+	for outcome, want := range map[string]int{"done": settleBatch, "changed": 2} {
+		if entries, _ := runAudit(t, m.url, exitOK, "list", "--json", "--outcome", outcome); strings.Count(entries, `"subject"`) != want {
+			t.Errorf("want %d entries that are %s, got %s", want, outcome, entries)
+		}
 	}
 }
 
