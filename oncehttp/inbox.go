@@ -56,9 +56,9 @@ func (x *exchange) delivery() admit.Delivery {
 	return admit.Delivery{
 		Name: x.route.name, ID: x.clientKey, Key: x.pathKey(x.clientKey), Body: x.body,
 		Verified: x.route.verifier != nil, Reruns: x.route.reruns,
-		Record: func() (string, bool, error) {
+		Record: func() (string, string, bool, error) {
 			e, err := x.deliveryRecord()
-			return string(e.State), e.Resolved, err
+			return e.Key, string(e.State), e.Resolved, err
 		},
 	}
 }

@@ -17,8 +17,8 @@ type Delivery struct {
 	Verified bool
 	// Reruns says that the policy runs an id in doubt again, with no verdict.
 	Reruns bool
-	// Record returns the State and Resolved of the Guard's entry for it.
-	Record func() (state string, resolved bool, err error)
+	// Record returns the Key, State and Resolved of the Guard's entry for it.
+	Record func() (key, state string, resolved bool, err error)
 }
 
 // An Inbox is a Gate that can keep a webhook's deliveries for later.

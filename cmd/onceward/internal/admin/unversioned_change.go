@@ -70,17 +70,8 @@ func (s *server) resolve(ctx context.Context, by audit.Entry, o resolution) (att
 		change, err = keys.Returned([]byte(o.Body))
 	}
 	if err == nil {
-		err = change.Check(r)
+		err = keys.Editor{Guard: s.Guard, Trail: audit.Of(s.Guard), By: by}.Apply(ctx, change, r)
 	}
-	if err != nil {
-		return attrs, err
-	}
-	by.Action, by.Verdict, by.ByHand = audit.Resolve, audit.VerdictOf(*o.Happened), *o.Happened
-	by.Subject = audit.Subject{Kind: audit.KindKey, Name: name, Key: key, Caller: r.Caller, Path: r.Path}
-	if *o.Happened && r.IsHTTP() {
-		by.Status = o.Status
-	}
-	err = audit.Of(s.Guard).Do(ctx, by, func() error { return change.Apply(ctx, s.Guard, r) })
 	if err != nil {
 		return attrs, err
 	}

@@ -34,7 +34,7 @@ func (d *Deferrer) attemptDelivery(ctx context.Context, route *Route, r *request
 	case age > route.Inbox.For:
 		return onceward.Permanent(Reason{Undelivered, "its time ran out: " + err.Error()})
 	default:
-		return noted(err)
+		return err
 	}
 }
 
@@ -44,7 +44,17 @@ func noted(err error) error {
 	if hint.Wait < time.Second {
 		return backoff.Noted(err, err.Error())
 	}
-	return backoff.Noted(err, fmt.Sprintf("next try at %s: %v", time.Now().Add(hint.Wait).UTC().Format(time.RFC3339), err))
+	return backoff.Noted(err, fmt.Sprintf("%s%s: %v", nextTry, time.Now().Add(hint.Wait).UTC().Format(time.RFC3339), err))
+}
+
+const nextTry = "next try at "
+
+// withoutNextTry undoes [noted], for a reader who is told that time anyway.
+func withoutNextTry(note string) string {
+	if rest, ok := strings.CutPrefix(note, nextTry); ok {
+		_, note, _ = strings.Cut(rest, ": ")
+	}
+	return note
 }
 
 func (d *Deferrer) sendDelivery(ctx context.Context, route *Route, r *request) error {
@@ -58,6 +68,9 @@ func (d *Deferrer) sendDelivery(ctx context.Context, route *Route, r *request) e
 		started, reruns = d.startSending(), delivery.Reruns
 		return started
 	})
+	if err == nil && started {
+		route.upstream().noteAnswer(answer)
+	}
 	switch {
 	case err != nil:
 		return err

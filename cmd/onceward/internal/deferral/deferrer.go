@@ -54,6 +54,7 @@ type Deferrer struct {
 	guard  *onceward.Guard
 	queue  queue
 	served atomic.Pointer[[]served] // only ever added to, by one goroutine at a time
+	routes atomic.Pointer[[]*Route] // those that use the queue now
 
 	accepted, turnedAway atomic.Int64
 	forgotten            atomic.Pointer[map[string]bool] // ids, as the last review found them

@@ -3,7 +3,6 @@ package deferral
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -32,6 +31,8 @@ func (d *Deferrer) deliver(ctx context.Context, r *request) error {
 	}
 	if onceward.IsPermanent(err) { // the queue's own line has only an id
 		d.guard.Logger().WarnContext(ctx, "a delivery failed", "error", err)
+	} else if err != nil && ctx.Err() == nil {
+		return noted(err)
 	}
 	return err
 }
@@ -91,6 +92,7 @@ func (d *Deferrer) send(ctx context.Context, route *Route, r *request) error {
 	case answer.Outcome == admit.Replayed && answer.Status >= 500:
 		return d.judgeReplayedError(ctx, r)
 	default:
+		route.upstream().noteAnswer(answer)
 		return answer.judge(reruns)
 	}
 }
@@ -127,7 +129,7 @@ func (a answer) judge(reruns bool) error {
 	case a.Outcome == admit.Released && !isPassing(a.Status):
 		return onceward.Permanent(refusedWith(a.Status))
 	default:
-		return backoff.NotBefore(a.retryAfter(longestRest), fmt.Errorf("%v, with status %d", a.Result, a.Status))
+		return backoff.NotBefore(a.retryAfter(longestRest), a.describe(false))
 	}
 }
 

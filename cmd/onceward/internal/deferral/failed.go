@@ -76,10 +76,15 @@ func (d *Deferrer) Retry(ctx context.Context, ids ...string) error {
 
 func (d *Deferrer) forgetServerError(ctx context.Context, r *request) error {
 	e, err := d.guard.Get(ctx, r.Name, r.Key)
-	if err == nil && e.State == onceward.StateDone && errors.Is(d.judgeRecord(ctx, e, r), errServerError) {
+	if err == nil && d.holdsServerError(ctx, e, r) {
 		return d.guard.Forget(ctx, e)
 	}
 	return err
+}
+
+// holdsServerError reports whether e is the upstream's own 5xx to r. A verdict is not, whatever its status.
+func (d *Deferrer) holdsServerError(ctx context.Context, e onceward.Entry, r *request) bool {
+	return e.State == onceward.StateDone && errors.Is(d.judgeRecord(ctx, e, r), errServerError)
 }
 
 // Discard deletes failed requests, which are then never delivered.

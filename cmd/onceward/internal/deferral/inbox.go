@@ -73,10 +73,10 @@ func (a *arrival) keep(r *http.Request, delivery admit.Delivery) (added bool, er
 	return added, err
 }
 
-// entryOf returns only the entry's State and Resolved.
+// entryOf returns only the entry's Key, State and Resolved.
 func entryOf(delivery admit.Delivery) (onceward.Entry, error) {
-	state, resolved, err := delivery.Record()
-	return onceward.Entry{State: onceward.State(state), Resolved: resolved}, err
+	key, state, resolved, err := delivery.Record()
+	return onceward.Entry{Key: key, State: onceward.State(state), Resolved: resolved}, err
 }
 
 // queues returns the paths whose requests the route may put in a queue.

@@ -25,8 +25,9 @@ type journalQueue struct {
 	indexed chan struct{} // closed once the index has what the journal held at the start
 	// posting keeps readers from a call while its new event is in the index and not yet
 	// in the journal. They would take it for gone.
-	posting callLocks
-	reads   readLimit
+	posting  callLocks
+	retrying callLocks
+	reads    readLimit
 }
 
 func openJournal(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc) (queue, error) {

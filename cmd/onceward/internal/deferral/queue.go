@@ -24,6 +24,8 @@ type queue interface {
 	retry(ctx context.Context, ids []string, renew bool) error
 	// discard deletes failed events.
 	discard(ctx context.Context, ids []string) error
+	// pinned returns the queue as an operator uses it.
+	pinned() pinned
 	// backlog returns the last counts that it knows, even with an error.
 	backlog(ctx context.Context) (Backlog, error)
 	// ready returns nil unless something that only the queue needs is broken.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/onceward/onceward"
@@ -42,6 +44,17 @@ func spelled(c Code) Reason { return Reason{c, journalSpelling[c]} }
 
 func refusedWith(status int) Reason {
 	return Reason{Refused, fmt.Sprintf("the upstream refused it with %d %s", status, http.StatusText(status))}
+}
+
+// storedStatus is where [refusedWith] and [answer.describe] put a status. Queues store those words, so they must not change.
+var storedStatus = regexp.MustCompile(`the upstream (?:answered|refused it with) (\d{3})\b`)
+
+// status returns that of the answer which r tells of, or zero.
+func (r Reason) status() (status int) {
+	if m := storedStatus.FindStringSubmatch(r.Text); m != nil {
+		status, _ = strconv.Atoi(m[1]) // it is three digits
+	}
+	return status
 }
 
 // unreadable fails a request for good, as its bytes make no sense.

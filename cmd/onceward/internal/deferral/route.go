@@ -79,6 +79,12 @@ func (d *Deferrer) ageLimit(r *request) time.Duration {
 	return ageLimit(route.TTL)
 }
 
+// reruns reports whether r would be sent even though its key is in doubt.
+func (d *Deferrer) reruns(r *request) bool {
+	route, err := d.routeOf(r)
+	return err == nil && route.Reruns
+}
+
 // owner stands in for the name of an API that has none, and is otherwise empty.
 func (d *Deferrer) owner(r *Route) string {
 	if r.Unnamed && d.config.shared() {
@@ -96,19 +102,21 @@ func (r *Route) address() string {
 type served struct {
 	prefix, owner  string
 	label, address string // of the route that defers it
+	inbox          bool
 }
 
 // serve notes what the routes defer to this queue.
 func (d *Deferrer) serve(routes []*Route) {
 	all := slices.Clone(*d.served.Load())
 	for _, r := range routes {
-		for _, p := range r.queues() {
-			if s := (served{prefix.Clean(p), d.owner(r), r.Label, r.address()}); d.takes(r) && !slices.Contains(all, s) {
+		for i, p := range r.queues() {
+			if s := (served{prefix.Clean(p), d.owner(r), r.Label, r.address(), i >= len(r.Prefixes)}); d.takes(r) && !slices.Contains(all, s) {
 				all = append(all, s)
 			}
 		}
 	}
 	d.served.Store(&all)
+	d.routes.Store(new(slices.DeleteFunc(slices.Clone(routes), func(r *Route) bool { return !d.takes(r) || len(r.queues()) == 0 })))
 }
 
 // checkRoute returns an error if r has fallen to a route that never deferred its path, and that has another

@@ -3,11 +3,13 @@ package deferral
 import (
 	"context"
 	"net"
+	"net/http"
 	"net/url"
 	"sync"
 	"time"
 
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
+	"github.com/onceward/onceward/internal/admit"
 )
 
 const (
@@ -29,6 +31,7 @@ type watch struct {
 	fault   error         // of the last probe
 	probing chan struct{} // nil between probes
 	taken   time.Time     // when it last took a delivery from the inbox
+	ailing  bool          // the last answer to a queued request said that it is down
 }
 
 func newWatch(upstream *url.URL) *watch {
@@ -82,6 +85,31 @@ func (w *watch) doubt() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.reached = time.Time{}
+}
+
+// noteAnswer is told what became of each queued request that was sent.
+func (w *watch) noteAnswer(a answer) {
+	if a.Outcome == admit.Refused || a.Outcome == admit.Replayed { // the answer is our own
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ailing = saysDown(a.Status) && a.Status != http.StatusTooManyRequests
+}
+
+// isDown is for the console. It probes only while requests wait or the last probe failed, and waits little for the result.
+func (w *watch) isDown(ctx context.Context, waiting bool) bool {
+	w.mu.Lock()
+	due := waiting || w.fault != nil
+	w.mu.Unlock()
+	if due {
+		ctx, cancel := context.WithTimeout(ctx, secondLook)
+		defer cancel()
+		_ = w.check(ctx) // its result is in fault
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.fault != nil || (waiting && w.ailing && time.Since(w.taken) >= takenFor)
 }
 
 func (w *watch) noteTaken() {

@@ -20,6 +20,7 @@ const TokenVariable = "ONCEWARD_ADMIN_TOKEN"
 type adminSettings struct {
 	admin, adminTokenFile string
 	adminHosts            []string
+	retention             retention
 }
 
 func (p *Process) registerAdmin(f flags) {
@@ -31,6 +32,7 @@ func (a *adminSettings) registerAccess(f flags) {
 	f.StringVar(&a.adminTokenFile, "admin-token-file", "", "`FILE` with a token for metrics and the console, or lines of NAME read-only|read-write TOKEN (or set "+TokenVariable+")")
 	f.StringSliceVar(&a.adminHosts, "admin-host", nil, "host `NAME` by which the console is reached (repeatable)")
 	f.reloaded("admin-token-file")
+	a.retention.register(f)
 }
 
 func (p *Process) assembleAdmin(gen *generation) (err error) {

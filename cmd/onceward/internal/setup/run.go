@@ -108,6 +108,9 @@ func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln n
 	if err != nil {
 		return err
 	}
+	if err := p.retention.apply(ctx, g); err != nil {
+		return err
+	}
 	gen, err := newGeneration(p, g, nil)
 	if err != nil {
 		return err
