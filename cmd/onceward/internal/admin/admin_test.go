@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/console"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/store/memstore"
 )
 
@@ -20,6 +22,7 @@ const token, readersToken = "sixteen-letters!", "only-for-reading"
 
 var tokens = []console.Token{{Name: "on-call", Secret: token}, {Name: "prometheus", Secret: readersToken, ReadOnly: true}}
 
+// A client takes the body to send after the path and a space.
 type client func(method, path string, header ...string) (int, string)
 
 func start(t *testing.T, c Config) (*onceward.Guard, client) {
@@ -40,7 +43,8 @@ func start(t *testing.T, c Config) (*onceward.Guard, client) {
 		}
 	})
 	return c.Guard, func(method, path string, header ...string) (int, string) {
-		req, _ := http.NewRequestWithContext(t.Context(), method, "http://"+ln.Addr().String()+path, strings.NewReader("{}"))
+		path, order, _ := strings.Cut(path, " ")
+		req, _ := http.NewRequestWithContext(t.Context(), method, "http://"+ln.Addr().String()+path, strings.NewReader(order))
 		for i := 0; i < len(header); i += 2 {
 			req.Header.Set(header[i], header[i+1])
 		}
@@ -64,19 +68,24 @@ func TestWhoIsLetIn(t *testing.T) {
 		header       []string
 		want         int
 	}{
-		"loopback needs no token":  {open, "GET", "/api/status", nil, 200},
-		"localhost":                {open, "GET", "/api/status", []string{"Host", "localhost:1"}, 200},
-		"a foreign name":           {open, "GET", "/api/status", []string{"Host", "other.test"}, 403},
-		"a foreign address":        {open, "GET", "/", []string{"Host", "192.0.2.1"}, 403},
-		"a read from another site": {open, "GET", "/api/status", []string{"Sec-Fetch-Site", "same-site"}, 403},
-		"a post from another site": {open, "POST", "/api/discard", []string{"Origin", "http://other.test"}, 403},
-		"a link from another site": {open, "GET", "/", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
-		"an action by GET":         {open, "GET", "/api/discard", nil, 405},
-		"no token":                 {locked, "GET", "/metrics", nil, 401},
-		"a wrong token":            {locked, "POST", "/api/retry", []string{"Authorization", "Bearer x" + token}, 401},
-		"the token, by a name":     {locked, "GET", "/metrics", []string{"Authorization", "Bearer " + token, "Host", "ops.test:9"}, 200},
-		"health":                   {locked, "GET", "/healthz", nil, 200},
-		"readiness":                {locked, "GET", "/readyz", nil, 200},
+		"loopback needs no token":   {open, "GET", "/api/status", nil, 200},
+		"localhost":                 {open, "GET", "/api/status", []string{"Host", "localhost:1"}, 200},
+		"a foreign name":            {open, "GET", "/api/status", []string{"Host", "other.test"}, 403},
+		"a foreign address":         {open, "GET", "/", []string{"Host", "192.0.2.1"}, 403},
+		"a read from another site":  {open, "GET", "/api/status", []string{"Sec-Fetch-Site", "same-site"}, 403},
+		"a post from another site":  {open, "POST", "/api/discard", []string{"Origin", "http://other.test"}, 403},
+		"a link from another site":  {open, "GET", "/", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, 200},
+		"an action by GET":          {open, "GET", "/api/discard", nil, 405},
+		"no token":                  {locked, "GET", "/metrics", nil, 401},
+		"a wrong token":             {locked, "POST", "/api/retry", []string{"Authorization", "Bearer x" + token}, 401},
+		"the token, by a name":      {locked, "GET", "/metrics", []string{"Authorization", "Bearer " + token, "Host", "ops.test:9"}, 200},
+		"a reader scrapes":          {locked, "GET", "/metrics", []string{"Authorization", "Bearer " + readersToken}, 200},
+		"a reader's old change":     {locked, "POST", "/api/resolve", []string{"Authorization", "Bearer " + readersToken}, 403},
+		"a reader's change":         {locked, "POST", "/api/v1/keys/forget", []string{"Authorization", "Bearer " + readersToken}, 403},
+		"the API with no token":     {locked, "GET", "/api/v1/status", nil, 401},
+		"the API by a foreign name": {open, "GET", "/api/v1/status", []string{"Host", "other.test"}, 403},
+		"health":                    {locked, "GET", "/healthz", nil, 200},
+		"readiness":                 {locked, "GET", "/readyz", nil, 200},
 	} {
 		if got, body := tc.to(tc.method, tc.path, tc.header...); got != tc.want {
 			t.Errorf("%s: got %d %s", name, got, body)
@@ -88,6 +97,29 @@ func TestOnlyLoopbackGoesWithoutAToken(t *testing.T) {
 	everywhere := &net.TCPAddr{Port: 9090}
 	if (Access{}).Check(everywhere) == nil || (Access{Tokens: tokens}).Check(everywhere) != nil {
 		t.Error("the token is not demanded, or not accepted")
+	}
+}
+
+func TestAnUnversionedResolveIsAudited(t *testing.T) {
+	g, ask := start(t, Config{Access: Access{Tokens: tokens}})
+	_, _ = onceward.Do(t.Context(), g, "pay", "k", func(context.Context) (int, error) { return 0, context.DeadlineExceeded })
+	header := []string{"Authorization", "Bearer " + token, "Content-Type", "application/json"}
+	var status struct {
+		InDoubt int
+		Doubts  []struct{ Ref json.RawMessage }
+	}
+	_, body := ask("GET", "/api/status", header...)
+	if err := json.Unmarshal([]byte(body), &status); err != nil || status.InDoubt != 1 || len(status.Doubts) != 1 {
+		t.Fatalf("got %s, %v", body, err)
+	}
+	for _, want := range []int{200, 409} {
+		if got, body := ask("POST", `/api/resolve {"happened":true,"body":"7","ref":`+string(status.Doubts[0].Ref)+"}", header...); got != want {
+			t.Errorf("got %d %s, want %d", got, body, want)
+		}
+	}
+	trail, err := audit.Of(g).History(t.Context(), audit.Key("pay", "k"))
+	if err != nil || len(trail) != 1 || trail[0].Actor != "on-call" || trail[0].Via != audit.API || trail[0].Outcome != audit.Done || !trail[0].ByHand {
+		t.Errorf("the trail has %+v, %v", trail, err)
 	}
 }
 

@@ -40,7 +40,7 @@ func ParseTokens(text string) (tokens []console.Token, err error) {
 	}
 	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text)
 	sole, err := SoleToken(strings.TrimSpace(text))
-	if err == nil { // a file of one word is that secret, even if it starts with #
+	if err == nil && !namesRights(text) { // a file of one word is that secret, even if it starts with #
 		return []console.Token{sole}, nil
 	}
 	lineOf := map[string]int{}
