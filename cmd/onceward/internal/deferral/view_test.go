@@ -112,7 +112,7 @@ func TestAVerdictOf502FinishesARequest(t *testing.T) {
 func TestADeliveryInDoubtLeadsToItsKey(t *testing.T) {
 	eachInbox(t, func(r *rig) {
 		r.config.Prefixes = nil
-		r.start(hook(oncehttp.OnDoubt(onceward.Refuse))).up(status(503), hangUp)
+		r.start(hook(oncehttp.OnDoubt(onceward.Hold))).up(status(503), hangUp)
 		r.receive("evt_1")
 		e := r.shown(hasFailed)
 		of, err := r.view().OfKey(r.Context(), e.Name, e.Key)

@@ -28,7 +28,9 @@ func (r *retention) String() string {
 }
 
 func (r *retention) Set(text string) error {
-	r.given = true
+	if r.given = text != ""; !r.given {
+		return nil
+	}
 	return r.Duration.Set(text)
 }
 
