@@ -15,9 +15,24 @@ type pinned interface {
 }
 
 // indexed is the [operator.Queue] of an outbox, or of a journal that indexes its pending events.
-type indexed interface {
-	operator.Queue
-	ByID(ctx context.Context, id string) (operator.Event, error)
+type indexed = operator.Queue
+
+// byID returns the event with this id, or ErrChanged. It pages through the queue until ctx ends.
+func byID(ctx context.Context, q operator.Queue, state operator.State, id string) (operator.Event, error) {
+	for cursor := ""; ; {
+		events, next, err := q.Page(ctx, state, cursor, 128)
+		if err != nil {
+			return operator.Event{}, err
+		}
+		for _, e := range events {
+			if e.ID == id {
+				return e, nil
+			}
+		}
+		if cursor = next; cursor == "" {
+			return operator.Event{}, operator.ErrChanged
+		}
+	}
 }
 
 type pinnedOutbox struct {
@@ -25,7 +40,7 @@ type pinnedOutbox struct {
 	tally *tally
 }
 
-func (q *outboxQueue) pinned() pinned { return pinnedOutbox{operator.Of(q.box).(indexed), q.tally} }
+func (q *outboxQueue) pinned() pinned { return pinnedOutbox{operator.Of(q.box), q.tally} }
 
 func (pinnedOutbox) request(e operator.Event) (*request, error) {
 	if e.Data == nil {
@@ -49,7 +64,7 @@ type pinnedJournal struct {
 	q *journalQueue
 }
 
-func (q *journalQueue) pinned() pinned { return pinnedJournal{operator.Of(q.journal).(indexed), q} }
+func (q *journalQueue) pinned() pinned { return pinnedJournal{operator.Of(q.journal), q} }
 
 func (p pinnedJournal) request(e operator.Event) (*request, error) {
 	return decode(e.ID, e.Data, p.q.keys)
