@@ -131,7 +131,12 @@ func viewStep(e onceward.Entry) *keyView {
 	if e.State == onceward.StateAbsent {
 		return nil
 	}
-	return new(viewKey(keys.Record{Entry: e, ClientKey: e.Key}))
+	v, now := viewKey(keys.Record{Entry: e, ClientKey: e.Key}), time.Now().UTC().Truncate(time.Millisecond)
+	v.Started = now.Add(-e.Age)
+	if e.ExpiresIn > 0 {
+		v.Expires = now.Add(e.ExpiresIn)
+	}
+	return &v
 }
 
 type runFilter struct {

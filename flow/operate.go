@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/backoff"
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/outbox"
@@ -26,7 +27,7 @@ func (f *Flow[In, Out]) Resolve(ctx context.Context, record onceward.Entry, v on
 	case record.State != onceward.StateDone:
 		err = f.guard.Resolve(ctx, record, v)
 	case !s.header.isStuckAt(record):
-		err = errors.New("that step is done, and is not what has parked the flow")
+		err = movedOn(errors.New("that step is done, and is not what has parked the flow"))
 	case v == onceward.DidNotHappen() && !record.Resolved && !strings.HasSuffix(record.Key, undoSuffix):
 		err = errors.New("that step has run, so resolve it as having happened, with a result")
 	default:
@@ -81,7 +82,7 @@ func (f *Flow[In, Out]) Abort(ctx context.Context, key string) error {
 func (f *Flow[In, Out]) Discard(ctx context.Context, key string) error {
 	return f.overrule(ctx, key, func(s status) (header, error) {
 		if s.state() != StateParked {
-			return header{}, errors.New("it is not parked, and may yet end by itself; abort it instead")
+			return header{}, movedOn(errors.New("it is not parked, and may yet end by itself; abort it instead"))
 		}
 		next := s.header.unparked()
 		next.phase, next.outcome = phaseDiscarded, inside.Records.Freeze(onceward.PermanentCode("discarded", ErrAborted))
@@ -125,13 +126,16 @@ func (e *engine) unfinished(ctx context.Context, key string) (status, error) {
 	case err != nil:
 		return s, err
 	case s.header.ended():
-		return s, fmt.Errorf("it has ended, and is %s", s.state())
+		return s, movedOn(fmt.Errorf("it has ended, and is %s", s.state()))
 	case !s.stored:
-		return s, ErrNotFound
+		return s, movedOn(ErrNotFound)
 	default:
 		return s, nil
 	}
 }
+
+// movedOn marks an error, for the audit trail, as that of a change which found the flow in another state, and did nothing.
+func movedOn(err error) error { return audit.As(audit.Changed, err) }
 
 func (e *engine) wake(ctx context.Context, key string, s status) error {
 	if !s.setAside() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/audit"
 )
 
 func runsAreListedAndSteered(c client) {
@@ -57,6 +58,8 @@ func runsAreListedAndSteered(c client) {
 	first := await("run-1", "parked")
 	steps := first.list("steps")
 	c.equal([]any{steps[0]["name"], steps[0].at("record")["state"], steps[1]["name"], first.at("stuck")["step"]}, "[reserve done charge charge]")
+	started, err := time.Parse(time.RFC3339, steps[0].at("record").text("started"))
+	c.equal([]any{time.Since(started).Abs() < time.Hour, err}, "[true <nil>]")
 	c.equal(c.call("getKey", params{"ref": steps[1].at("record").text("ref")}, nil).at("flow")["ref"], first["ref"])
 	c.change("refused", "forgetKeys", nil, nil, steps[0].at("record"))
 	c.change("refused", "resolveRuns", in, object{"happened": true}, first)
@@ -76,6 +79,7 @@ func runsAreListedAndSteered(c client) {
 	c.change("changed", "resolveRuns", in, object{"happened": false}, second)
 	c.change("done", "discardRuns", in, nil, await("run-2", "parked"))
 	await("run-2", "discarded")
+	c.equal(audit.OutcomeOf(checkout.Discard(c.Context(), "run-2")), audit.Changed) // as for one who loses the race after the check
 
 	c.change("refused", "discardRuns", in, nil, await("waits", "pending"))
 	c.change("done", "retryRuns", in, nil, await("waits", "pending"))
