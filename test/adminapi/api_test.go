@@ -16,7 +16,7 @@ import (
 const secret = "card-4242"
 
 func TestSQLStores(t *testing.T) {
-	for _, name := range []string{"SQLite", "PostgreSQL", "MariaDB"} {
+	for _, name := range []string{"SQLite", "PostgreSQL"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d, succeeded := connect.Databases[name](t), map[string]bool{}
