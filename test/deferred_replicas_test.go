@@ -86,6 +86,9 @@ func TestTheConsoleShowsAndSettlesDeferredRequests(t *testing.T) {
 			for _, row := range admin.backlog(t).Rows {
 				admin.ask(t, http.MethodPost, map[string]string{"0": "/api/retry", "1": "/api/discard"}[row.Key], `{"ids":["`+row.ID+`"]}`)
 			}
+			if trail := admin.ask(t, http.MethodGet, "/api/v1/audit", ""); !strings.Contains(trail, `"action":"retry"`) || !strings.Contains(trail, `"action":"discard"`) {
+				t.Errorf("the audit trail has %s", trail)
+			}
 			harness.Eventually(t, "the queue to empty", func() bool { b := admin.backlog(t); return b.Pending+b.Failed == 0 })
 			if retried, discarded := upstream.runs[0].Load(), upstream.runs[1].Load(); retried != 1 || discarded != 0 {
 				t.Errorf("the retried one ran %d times, and the discarded one %d", retried, discarded)

@@ -160,7 +160,7 @@ func (v view) OfKey(ctx context.Context, name, key string) (found []operator.Eve
 		events, err = v.d.deliveriesOf(ctx, name, key)
 	}
 	for _, brief := range events {
-		e, readErr := byID(ctx, v.q, "", brief.id)
+		e, readErr := v.q.ByID(ctx, brief.id)
 		if readErr == nil {
 			e, _ = v.describe(ctx, e, true)
 			found = append(found, e)
