@@ -19,6 +19,10 @@ func checkQuery(p *probe) {
 			p.wantList(onceward.Query{Name: name, KeyPrefix: prefix, Unfinished: true}, recs...)
 		}
 	}
+	for _, name := range []string{"", p.name} { // a store may list more than the whole key, but no less
+		found := p.list(onceward.Query{Name: name, KeyPrefix: recs[1].Key, WholeKey: true}, func([]record) {})
+		p.want("List of a whole key", found[identify(recs[1])], recs[1])
+	}
 }
 
 func checkUnfinished(p *probe) {

@@ -29,6 +29,9 @@ func testKeys(t *testing.T, release harness.Program, store string) {
 
 func (f *fleet) test(t *testing.T, s shape) {
 	t.Run("sent to both at once", func(t *testing.T) { f.testRace(t, s.request()) })
+	if s.resolved {
+		t.Run("done by the release and redacted", func(t *testing.T) { f.testRedacted(t, s.request()) })
+	}
 	for _, first := range f.both() {
 		t.Run("done by "+first.name, func(t *testing.T) { f.testDone(t, first, s.request()) })
 		t.Run("running in "+first.name, func(t *testing.T) { f.testRunning(t, first, s.request()) })
@@ -36,7 +39,6 @@ func (f *fleet) test(t *testing.T, s shape) {
 		if !s.resolved {
 			continue
 		}
-		t.Run("done by "+first.name+" and redacted", func(t *testing.T) { f.testRedacted(t, first, s.request()) })
 		for _, judge := range f.both() {
 			name := "doubted by " + first.name + " and " + judge.name + " says it "
 			t.Run(name+"happened", func(t *testing.T) { f.testHappened(t, first, judge, s.request()) })
@@ -54,13 +56,13 @@ func (f *fleet) testDone(t *testing.T, first *replica, r request) {
 	}
 }
 
-func (f *fleet) testRedacted(t *testing.T, first *replica, r request) {
-	f.mustRun(t, first, r)
+func (f *fleet) testRedacted(t *testing.T, r request) {
+	f.mustRun(t, f.release, r)
 	if got := f.today.Run(t, t.TempDir(), "keys", "redact", "--store", f.store, r.key); got.Code != 0 {
 		t.Fatalf("keys redact: %+v", got)
 	}
 	for _, to := range f.both() {
-		if got := f.mustNotRun(t, to, r); !r.webhook && got.Problem != "response-not-kept" && !f.mayRefuse(to, first) {
+		if got := f.mustNotRun(t, to, r); !r.webhook && got.Problem != "response-not-kept" {
 			t.Errorf("%s answered %+v", to.name, got)
 		}
 	}

@@ -120,7 +120,7 @@ func (o *changeOptions) change(cmd *cobra.Command, args []string, c keys.Change,
 		var total, failed int
 		defer func() {
 			err = errors.Join(err, out.close())
-			if o.scrub != nil && !o.dryRun && total > failed {
+			if o.scrub != nil && !o.dryRun && (total > failed || o.rebuild) {
 				err = errors.Join(err, o.scrub(g))
 			}
 		}()
