@@ -12,7 +12,7 @@ export function answerFields(answer) {
   return [
     h('label', {}, 'Status', h('input', { name: 'status', type: 'number', min: 200, max: 599, required: true })),
     h('label', {}, 'Headers, one on each line', area('headers', 2, 'Location: /payments/7')),
-    h('label', {}, 'Body', area('body', 4)),
+    h('label', {}, 'Body', area('body', 3)),
   ];
 }
 

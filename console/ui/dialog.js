@@ -144,7 +144,7 @@ class ActionDialog {
       ...(needed ? answerFields(needed) : []),
       h('label', {}, 'Reason, for the audit trail', h('input', { name: 'reason', maxlength: 250, autocomplete: 'off' })),
       total > 1 &&
-        h('label', {}, `Type ${total} to confirm`, h('input', { required: true, pattern: total, inputmode: 'numeric' })),
+        h('label', {}, `Type ${total} to confirm`, h('input', { required: true, pattern: total, title: `The number ${total}`, inputmode: 'numeric' })),
       trouble,
       this.#closeButton('Cancel', h('button', { type: 'submit', class: danger ? 'primary danger' : 'primary' }, confirm)),
     );

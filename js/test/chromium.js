@@ -17,6 +17,7 @@ export async function launch(t) {
     args: [
       '--disable-background-networking',
       '--disable-component-update',
+      '--disable-gpu',
       '--disable-sync',
       '--no-proxy-server',
       '--host-resolver-rules=MAP *.test 127.0.0.1',

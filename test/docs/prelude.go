@@ -39,6 +39,7 @@ import (
 
 	"github.com/onceward/onceward"
 	_ "github.com/onceward/onceward/config"
+	_ "github.com/onceward/onceward/console"
 	"github.com/onceward/onceward/consumer"
 	_ "github.com/onceward/onceward/contrib/onceamqp"
 	_ "github.com/onceward/onceward/contrib/oncegorm"

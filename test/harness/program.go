@@ -22,6 +22,9 @@ const Patience = 30 * time.Second
 // A Program is a build of onceward.
 type Program struct{ path string }
 
+// Path names the program's file, for tests that are not written in Go.
+func (p Program) Path() string { return p.path }
+
 // Today is built from the working tree. Main sets it before any test runs.
 var Today Program
 
