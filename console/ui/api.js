@@ -56,9 +56,10 @@ export async function api(path, { order, signal, seconds = 60 }) {
  * @param {URLSearchParams | Record<string, string>} filters
  * @param {number} most
  * @param {AbortSignal} signal
+ * @param {(item: T) => boolean} [wanted]
  * @returns {Promise<Page<T>>}
  */
-export async function readList(path, filters, most, signal) {
+export async function readList(path, filters, most, signal, wanted = () => true) {
   const query = new URLSearchParams(filters);
   /** @type {Map<unknown, T>} */
   const found = new Map(); // a scan can meet a record twice
@@ -66,7 +67,7 @@ export async function readList(path, filters, most, signal) {
     query.set('limit', String(Math.min(1000, most - found.size)));
     /** @type {Page<T & { ref?: string }>} */
     const page = await api(`${path}?${query}`, { signal });
-    for (const item of page.items) found.set(item.ref ?? item, item);
+    for (const item of page.items.filter(wanted)) found.set(item.ref ?? item, item);
     if (page.next === null || found.size >= most) return { items: [...found.values()], next: page.next };
     query.set('cursor', page.next);
   }

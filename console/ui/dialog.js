@@ -129,7 +129,7 @@ class ActionDialog {
     const scope = [
       items.length > 1 && `This is for ${plural(total, this.#kind.noun)}.`,
       items.length > total && `It does not apply to ${plural(items.length - total, 'other')}, which will be left alone.`,
-      next && `Only the first ${count(mostRecords)} that match were read. Repeat it for the rest.`,
+      next && `One action takes no more, so repeat it for the rest.`,
       needed && total > 1 && 'They all get the same answer.',
     ].filter(Boolean);
     const named = this.#records.slice(0, mostNamed).map((record) => h('li', {}, identify(this.#kind, record)));
@@ -144,7 +144,12 @@ class ActionDialog {
       ...(needed ? answerFields(needed) : []),
       h('label', {}, 'Reason, for the audit trail', h('input', { name: 'reason', maxlength: 250, autocomplete: 'off' })),
       total > 1 &&
-        h('label', {}, `Type ${total} to confirm`, h('input', { required: true, pattern: total, title: `The number ${total}`, inputmode: 'numeric' })),
+        h(
+          'label',
+          {},
+          `Type ${total} to confirm`,
+          h('input', { required: true, pattern: total, title: `The number ${total}`, inputmode: 'numeric' }),
+        ),
       trouble,
       this.#closeButton('Cancel', h('button', { type: 'submit', class: danger ? 'primary danger' : 'primary' }, confirm)),
     );

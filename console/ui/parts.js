@@ -41,7 +41,7 @@ export const remark = (...text) => h('p', { class: 'remark' }, ...text);
 export function freshness({ value, error, fresh, age }) {
   if (fresh) return null;
   if (!value && !error) return remark('Loading…');
-  const text = [error?.message, value && `This is how it was ${span(age)} ago.`].filter(Boolean).join(' ');
+  const text = [error?.message, value && `This was last read ${span(age)} ago.`].filter(Boolean).join(' ');
   return h('p', { class: 'remark warning', 'data-id': 'freshness' }, text);
 }
 

@@ -88,7 +88,7 @@ export class Selection {
    */
   async #act(action, chosen) {
     /** @type {(signal: AbortSignal) => Promise<Page<T>>} */
-    const gather = (signal) => readList(this.#kind.path, this.#filters, mostRecords, signal);
+    const gather = (signal) => readList(this.#kind.path, this.#filters, mostRecords, signal, action.applies);
     const acted = await ask(this.#kind, action, this.#allThatMatch ? gather : chosen);
     if (acted) this.#select([]);
   }

@@ -8,7 +8,7 @@ test('a search puts the exact key first, follows changes, and outlasts a reload,
   await times(1500, (n) => site.post(`order-${n}`, '201'));
   const { page, rows, see, search, tidy } = await open(t, site.url);
   for (const text of ['order-1', '"order-7"']) {
-    await Promise.all([page.waitForResponse(/keys\?q=/), search(text)]);
+    await search(text);
     assert.equal(await rows.first().locator('code').textContent(), text.replaceAll('"', ''));
   }
 

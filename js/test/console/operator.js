@@ -35,22 +35,26 @@ export async function open(t, url, { hash = '', token = tokens.first, user } = {
       .first()
       .waitFor()
       .catch(async () => assert.fail(`no ${selector} has ${text} in:\n${await page.locator('body').innerText()}`));
+  /** Does something that leads to another view, and waits until this one has gone. */
+  const leave = async (action) => {
+    const view = await page.locator('main > *').first().elementHandle();
+    await action();
+    await view.waitForElementState('hidden');
+  };
+  const enter = async (field, text) => {
+    await field.fill(text);
+    await leave(() => field.press('Enter'));
+  };
   return {
     page,
     dialog,
     button,
     see,
     rows: page.locator('main section').first().locator('tbody tr'),
-    follow: (name) => page.getByRole('link', { name, exact: true }).first().click(),
+    follow: (name) => leave(() => page.getByRole('link', { name, exact: true }).first().click()),
     tile: (title, figure) => see(`.tile[data-id="${title}"] b`, new RegExp(`^${figure}$`)),
-    async search(text) {
-      await page.getByLabel('Find a key').fill(text);
-      await page.keyboard.press('Enter');
-    },
-    async filter(label, value) {
-      await page.getByRole('textbox', { name: label, exact: true }).fill(value);
-      await Promise.all([page.waitForEvent('framenavigated'), page.keyboard.press('Enter')]);
-    },
+    search: (text) => enter(page.getByLabel('Find a key'), text),
+    filter: (name, text) => enter(page.getByRole('textbox', { name, exact: true }), text),
     async confirm(name, fields = {}) {
       for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label).fill(value);
       await dialog.getByRole('button', { name, exact: true }).click();

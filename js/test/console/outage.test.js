@@ -15,7 +15,7 @@ test('300 keys in doubt are paged, filtered and resolved together, on PostgreSQL
   await follow('See them all');
   const seen = new Set();
   for (let n = 1; n <= 6; n++) {
-    if (n > 1) await Promise.all([page.waitForResponse(/cursor=/), follow('Next page')]);
+    if (n > 1) await follow('Next page');
     await see('.pager', '50 keys');
     for (const key of await rows.locator('code').allTextContents()) seen.add(key);
   }

@@ -97,6 +97,7 @@ test("a service's own console shows its flows and outboxes, and lets a viewer on
   const key = `order/3?${markup}`;
   await follow(key);
   await see('.steps', /^reservedone.*chargein doubt.*The run stopped here\.$/);
+  await see('.steps li', / 2\d{3}, \d\d:\d\d/);
   await tidy('run');
   await button(`It happened: ${key}`).click();
   await confirm('Record it', { Result: '"ch_1"' });
