@@ -8,14 +8,14 @@ export const markup = '<img src=x onerror="document.title=1">';
 
 const closers = [];
 const browser = await launch({ after: (close) => closers.push(close), skip: assert.fail });
+const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
 after(() => Promise.all(closers.map((close) => close())));
 
-/** Opens a console in a browser context of its own, and signs in with a token or, at the Go service, as a user. */
+/** Opens a console in a new tab, and signs in with a token or, at the Go service, as a user. */
 export async function open(t, url, { hash = '', token = tokens.first, user } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
-  t.after(() => context.close());
   if (user) await context.addCookies([{ name: 'user', value: user, url }]);
   const page = await context.newPage();
+  t.after(() => page.close());
   const faults = [];
   page.on('pageerror', (error) => faults.push(error));
   await page.goto(url + hash);

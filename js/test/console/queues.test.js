@@ -86,6 +86,7 @@ test("a service's own console shows its flows and outboxes, and lets a viewer on
   await viewer.follow('Flows');
   await viewer.see('.pager', '3 runs');
   assert.equal(await viewer.page.locator('main :is(.buttons, [type=checkbox])').count(), 0);
+  await viewer.page.close();
 
   const { page, button, see, follow, confirm, tidy } = await open(t, url, { user: 'operator' });
   await follow('Flows');
