@@ -60,8 +60,6 @@ for (const name of ['Redis', 'PostgreSQL']) {
     await follow('lost');
     await button('It happened: lost').click();
     await confirm('Store this answer', { Status: '502', Body: '{}' });
-    await dialog.getByLabel('all the same').check();
-    await confirm('Store this answer');
     await see('.facts', 'status 502');
     await page.getByRole('region', { name: 'In the queue' }).waitFor({ state: 'detached' });
     assert.equal(site.runs('lost a'), 1);
