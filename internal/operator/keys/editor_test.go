@@ -150,7 +150,7 @@ func TestALikelySlipInAResponseGetsAWarning(t *testing.T) {
 	} {
 		header := http.Header{}
 		if c.kind != "" {
-			header["content-type"] = []string{c.kind} //nolint:staticcheck // as a person may type it
+			header["content-type"] = []string{c.kind}
 		}
 		change, err := keys.Responded(c.status, header, []byte(c.body))
 		must(t, err)
