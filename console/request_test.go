@@ -27,7 +27,7 @@ func FuzzRefsAndCursorsHaveOneSpelling(f *testing.F) {
 }
 
 func FuzzNoURLFailsOrLeadsElsewhere(f *testing.F) {
-	for _, seed := range []string{"//other.example/x", `/\other`, "/a/https:", "/api/v1/keys/../status", "/api/v1/keys/AA.AA", "/api/v1/audit?older_than=1e99d"} {
+	for _, seed := range []string{"//other.example/x", `/\site`, "/a/https:", "/api/v1/keys/../status", "/api/v1/keys/AA.AA", "/api/v1/audit?older_than=1e99d"} {
 		f.Add(seed)
 	}
 	g, _ := onceward.New(memstore.New(), onceward.Logger(nil))
