@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/onceward/onceward/internal/testserver"
@@ -34,7 +35,7 @@ func BenchmarkInbox(b *testing.B) {
 	}
 	for name, newStore := range map[string]func(*testing.B) string{
 		"SQLite":     func(b *testing.B) string { return "sqlite:" + filepath.Join(b.TempDir(), "keys.db") },
-		"PostgreSQL": func(b *testing.B) string { return testserver.Postgres(b, "fsync=on").URL },
+		"PostgreSQL": warmPostgres,
 	} {
 		b.Run(name, func(b *testing.B) {
 			full := newInbox(newStore(b))
@@ -42,6 +43,21 @@ func BenchmarkInbox(b *testing.B) {
 			b.Run(fmt.Sprint("events=", waitingEvents), func(b *testing.B) { compareInboxes(b, full, newInbox(newStore(b))) })
 		})
 	}
+}
+
+// warmPostgres starts a server that has log segments to reuse, as one in service has. Making
+// one stalls every commit for a tenth of a second, which alone would set the 99th percentile.
+func warmPostgres(b *testing.B) string {
+	const segments = 40 // of 16 MiB, which is more than a fill writes
+	url := testserver.Postgres(b, "fsync=on", "min_wal_size=1GB", "max_wal_size=2GB").URL
+	conn, err := pgx.Connect(b.Context(), url)
+	check(b, err)
+	defer conn.Close(b.Context())
+	for _, statement := range append(slices.Repeat([]string{"SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()"}, segments), "CHECKPOINT") {
+		_, err := conn.Exec(b.Context(), statement)
+		check(b, err)
+	}
+	return url
 }
 
 func compareInboxes(b *testing.B, full, empty *inbox) {
