@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// probeWait is how long the store can take over one small read before it counts as down.
+	// probeWait is how long the store can take over one small read or write before that counts as failed.
 	probeWait = 2 * time.Second
+	// writeRest is the time between the writes that test the store.
+	writeRest = 2 * time.Second
 	// countWait ends a count that has hung.
 	countWait = 5 * time.Minute
 	// maxCounts is how many of the store's outboxes and flows are counted at once.
@@ -26,6 +28,7 @@ const (
 type monitor struct {
 	console  *Console
 	probe    *watch[struct{}]
+	writes   *watch[struct{}]
 	doubts   *watch[int]
 	names    *watch[storeNames]
 	counting chan struct{}
@@ -47,10 +50,13 @@ func newMonitor(c *Console) *monitor {
 			_, err := c.guard.Get(ctx, "onceward.probe", "console")
 			return struct{}{}, err
 		}),
+		writes: newWatch(c, "the store's readiness for writes", probeWait, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, c.guard.Ready(ctx)
+		}),
 		doubts: newWatch(c, "the keys in doubt", countWait, func(ctx context.Context) (int, error) { return countDoubts(ctx, c.guard) }),
 		names:  newWatch(c, "the outboxes and flows", storeWait, func(ctx context.Context) (storeNames, error) { return readNames(ctx, c.guard) }),
 	}
-	m.probe.steady = true
+	m.probe.steady, m.writes.steady = leastRest, writeRest
 	return m
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -15,6 +14,7 @@ import (
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/internal/operator/queue"
+	"github.com/onceward/onceward/internal/operator/steps"
 )
 
 var errNoFlow = notFound("There is no such flow. The status lists their ids.")
@@ -102,7 +102,8 @@ func stuckAt(e flow.Entry) *stuckView {
 	if e.Stuck == nil {
 		return nil
 	}
-	return &stuckView{string(e.Stuck.Fingerprint), strings.HasSuffix(e.Stuck.Key, inside.UndoSuffix), e.Stuck.Resolved}
+	stuck := steps.Stuck(*e.Stuck)
+	return &stuckView{stuck.Step(), stuck.IsUndo(), stuck.Resolved}
 }
 
 func (f openFlow) view(e flow.Entry) runView {

@@ -10,10 +10,8 @@ import (
 	"github.com/onceward/onceward/flow"
 	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
+	"github.com/onceward/onceward/internal/operator/steps"
 )
-
-// undoResult is what every undo that succeeds has stored.
-const undoResult = "{}"
 
 // A runAct is an [act] on a run that is unfinished, and was just found to be as its sender saw it.
 type runAct func(context.Context, keys.Editor, openFlow, flow.Entry) error
@@ -88,43 +86,22 @@ func (c *Console) resolveRuns(ctx context.Context, r *request) (any, error) {
 	if err := r.readOrder(&v); err != nil {
 		return nil, err
 	}
-	if v.Result != nil && !json.Valid([]byte(*v.Result)) {
-		return nil, badRequest("The result is not JSON.")
+	var result string
+	if v.Result != nil {
+		result = *v.Result
+		if !json.Valid([]byte(result)) {
+			return nil, badRequest("The result is not JSON.")
+		}
 	}
 	return c.changeRuns(ctx, r, v.order, func(ctx context.Context, ed keys.Editor, f openFlow, e flow.Entry) error {
-		given, err := v.forRun(e)
+		if e.Stuck == nil {
+			return refused("no step or undo of the run needs a verdict")
+		}
+		stuck := steps.Stuck(*e.Stuck)
+		given, err := stuck.Verdict(*v.Happened, result)
 		if err != nil {
-			return err
+			return audit.As(audit.Refused, err)
 		}
-		stuck := stuckAt(e)
-		entry := audit.Entry{Action: audit.Resolve, Subject: audit.Flow(f.name, e.Key), Verdict: audit.VerdictOf(*v.Happened), ByHand: *v.Happened && !stuck.Undo}
-		entry.Subject.Step = stuck.Step
-		if stuck.Undo {
-			entry.Subject.Step += " (undo)"
-		}
-		if stuck.Resolved {
-			entry.Action = audit.Correct
-		}
-		return record(ctx, ed, entry, func() error { return f.Resolve(ctx, *e.Stuck, given) })
+		return record(ctx, ed, stuck.Trace(f.name, e.Key, *v.Happened), func() error { return f.Resolve(ctx, *e.Stuck, given) })
 	})
-}
-
-// forRun refuses a verdict that does not suit what holds the run up.
-func (v *verdict) forRun(e flow.Entry) (none onceward.Verdict, err error) {
-	switch stuck := stuckAt(e); {
-	case stuck == nil:
-		return none, refused("no step or undo of the run needs a verdict")
-	case !*v.Happened && e.Stuck.State == onceward.StateDone && !stuck.Resolved && !stuck.Undo:
-		return none, refused("the step has run, so resolve it as having happened, with its result")
-	case !*v.Happened:
-		return onceward.DidNotHappen(), nil
-	case stuck.Undo && v.Result != nil && *v.Result != undoResult:
-		return none, refused("an undo holds the run up, and has no result")
-	case stuck.Undo:
-		return onceward.Happened(onceward.Encoded(undoResult)), nil
-	case v.Result == nil:
-		return none, refused("a step that happened needs its result")
-	default:
-		return onceward.Happened(onceward.Encoded(*v.Result)), nil
-	}
 }

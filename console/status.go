@@ -38,7 +38,7 @@ type storeView struct {
 	AgeSeconds *float64 `json:"age_seconds"`
 }
 
-const storeOK, storeDown, storeUnknown = "ok", "down", "unknown"
+const storeOK, storeDown, storeUnwritable, storeUnknown = "ok", "down", "unwritable", "unknown"
 
 // freshness goes with every count.
 type freshness struct {
@@ -74,8 +74,27 @@ type callsView struct {
 	Totals      host.Counts   `json:"totals"`
 }
 
-// storeState asks for a probe. Finding the store down outdates the counts, so that they are taken again once it is back.
+// storeState tries a write once the store has answered a read, since a full or read-only store refuses every new call.
 func (m *monitor) storeState(ctx context.Context) storeView {
+	reads := m.readState(ctx)
+	if reads.State != storeOK {
+		return reads
+	}
+	m.writes.refresh(time.Time{})
+	switch w := m.writes.await(ctx); {
+	case w.waiting >= probeWait:
+		return storeView{storeUnwritable, new(0.0)}
+	case w.failed:
+		return storeView{storeUnwritable, new(seconds(time.Since(w.ended)))}
+	case time.Since(w.ended) > writeRest+statusWait:
+		return storeView{State: storeUnknown}
+	default:
+		return reads
+	}
+}
+
+// readState asks for a probe. Finding the store down outdates the counts, so that they are taken again once it is back.
+func (m *monitor) readState(ctx context.Context) storeView {
 	m.probe.refresh(time.Time{})
 	switch r := m.probe.await(ctx); {
 	case r.waiting >= probeWait:
@@ -165,6 +184,6 @@ func (c *Console) countInDoubt() (count int, known bool) {
 	defer cancel()
 	m := c.monitor
 	m.doubts.refresh(m.since())
-	store, doubts := m.storeState(ctx), m.doubts.await(ctx)
+	store, doubts := m.readState(ctx), m.doubts.await(ctx)
 	return doubts.value, store.State == storeOK && !doubts.failed && !doubts.began.IsZero()
 }

@@ -53,6 +53,41 @@ func TestStatusFollowsAStoreThatHangsAndReturns(t *testing.T) {
 	}
 }
 
+func TestAStoreThatTakesNoWritesIsNotOK(t *testing.T) {
+	for name, write := range map[string]func(context.Context) error{
+		"refused": func(context.Context) error { return errors.New("disk full") },
+		"hung":    func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t)
+			after := func(seconds int) (state string) {
+				for range seconds {
+					time.Sleep(time.Second)
+					state = r.readStatus().Store.State
+				}
+				return state
+			}
+			after(1)
+			r.store.set(func(ctx context.Context, op, _ string) error {
+				if op == "swap" {
+					return write(ctx)
+				}
+				return nil
+			})
+			if state := after(3); state != storeUnwritable {
+				t.Errorf("with writes %s, the store is %s", name, state)
+			}
+			if _, known := r.countInDoubt(); !known {
+				t.Errorf("with writes %s, the gauge has no value", name)
+			}
+			r.store.set(nil)
+			if state := after(3); state != storeOK {
+				t.Errorf("once writes are no longer %s, the store is %s", name, state)
+			}
+		})
+	}
+}
+
 func TestACountThatFailsIsNoAllClear(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)

@@ -29,8 +29,8 @@ type reading[T any] struct {
 type watch[T any] struct {
 	life *life
 	read func(context.Context) (T, error)
-	// steady keeps the rest short, however long a read takes.
-	steady bool
+	// steady, unless it is zero, is the rest after a read that works, however long that took.
+	steady time.Duration
 	// report is told of an error that follows a success.
 	report func(error)
 
@@ -79,7 +79,8 @@ func (w *watch[T]) record(value T, err error) (firstFailure bool) {
 	if err == nil {
 		took := time.Since(w.started)
 		w.last.value, w.last.began = value, w.started
-		if !w.steady {
+		w.rest = w.steady
+		if w.steady == 0 {
 			w.rest, w.took = min(max(restFactor*min(took, w.took), leastRest), mostRest), took
 		}
 	}

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,7 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 	ctx, cancel := context.WithTimeout(ctx, a.timeout)
 	defer cancel()
 	var claim *onceward.Call
+	var failure error
 	result, err := onceward.Do(ctx, a.guard, a.steps, a.recordKey(c), func(ctx context.Context) (T, error) {
 		if err := a.mayAct(ctx, c); err != nil {
 			return zero, onceward.NotDone(err)
@@ -74,6 +76,7 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 		if err != nil && a.halted() != nil { // it may only pass on the refusal of a step inside it, after its own effect
 			err = onceward.InDoubt(err)
 		}
+		failure = err
 		return result, err
 	}, a.callOptions(c)...)
 	returned = true
@@ -83,7 +86,7 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 		}
 		return guarded(ctx, a, c, fn)
 	}
-	if err := a.settle(c, claim, err); err != nil {
+	if err := a.settle(c, claim, failure, err); err != nil {
 		return zero, err
 	}
 	return result, nil
@@ -129,8 +132,8 @@ func (a *attempt) mayAct(ctx context.Context, c call) error {
 	}
 }
 
-// settle takes what the Guard returned. claim is nil unless the work ran.
-func (a *attempt) settle(c call, claim *onceward.Call, err error) error {
+// settle takes what the Guard returned. claim is nil unless the work ran, and failure is the work's own error.
+func (a *attempt) settle(c call, claim *onceward.Call, failure, err error) error {
 	_, stored := err.(*onceward.PermanentError) //nolint:errorlint // the Guard returns a stored error bare
 	if err == nil || stored {
 		return a.checkRecorded(c, claim, err)
@@ -143,7 +146,8 @@ func (a *attempt) settle(c call, claim *onceward.Call, err error) error {
 	case claim == nil && errors.Is(err, errAborting):
 		return errAborting
 	case refusal == nil && errors.Is(err, onceward.ErrInDoubt) && !c.inTx && onceward.Classify(context.Background(), err) == onceward.StateInDoubt:
-		return a.haltInDoubt(c, fmt.Errorf("%v is in doubt: %w", c, err))
+		// The Guard's error adds the record's key, which means nothing to whoever reads the reason.
+		return a.haltInDoubt(c, fmt.Errorf("%v is in doubt: %w", c, cmp.Or(onceward.InDoubt(failure), err)))
 	case refusal == nil:
 		return a.later(fmt.Errorf("%v: %w", c, err))
 	case refusal.Is(onceward.ErrInDoubt):

@@ -25,6 +25,7 @@ import { identify, report, toast } from './report.js';
  * @property {object} [order] What the route is told beside the items.
  * @property {(record: T) => boolean} applies
  * @property {(record: T) => import('./answer.js').Answer | undefined} [answer] What the operator must write.
+ * @property {(record: T) => string | undefined} [answerFor] The work that gives that answer. Different work cannot share one.
  * @property {boolean} [danger]
  * @property {boolean} [rare] It is left out of a list's rows.
  */
@@ -118,13 +119,16 @@ class ActionDialog {
 
   /** @param {Page<T>} page */
   confirm({ items, next }) {
-    const { applies, answer, text, confirm, danger } = this.#action;
+    const { applies, answer, answerFor, text, confirm, danger } = this.#action;
     this.#records = items.filter(applies);
     const total = this.#records.length;
     const [needed, ...others] = new Set(this.#records.map((record) => answer?.(record)));
     if (total === 0) return this.#refuse('This applies to none of them any more.');
     if (others.length > 0)
       return this.#refuse('These need different kinds of answer. Select records of one kind, or filter the list.');
+    const works = new Set(this.#records.map((record) => answerFor?.(record)));
+    if (needed && works.size > 1)
+      return this.#refuse(`One result cannot suit each of ${[...works].join(', ')}. Select the records of one of them.`);
 
     const scope = [
       items.length > 1 && `This is for ${plural(total, this.#kind.noun)}.`,

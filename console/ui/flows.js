@@ -32,6 +32,7 @@ const actions = (id) => [
     order: { happened: true },
     applies: (run) => Boolean(run.stuck),
     answer: (run) => (run.stuck?.undo ? undefined : 'result'),
+    answerFor: stoppedAt,
   },
   {
     label: 'It did not',

@@ -17,6 +17,7 @@ const happened = {
   order: { happened: true },
   applies: (key) => key.state === 'in-doubt',
   answer: (key) => (key.method ? 'response' : 'result'),
+  answerFor: (key) => (key.method ? undefined : key.name),
 };
 
 /** @type {Action<Key>} */

@@ -42,7 +42,7 @@ export interface Calls {
 
 export interface Status {
   user: { name: string; read_only: boolean };
-  store: { state: 'ok' | 'down' | 'unknown' };
+  store: { state: 'ok' | 'down' | 'unwritable' | 'unknown' };
   in_doubt: Counted & { count: number | null };
   queues: Queue[];
   flows: Flow[];

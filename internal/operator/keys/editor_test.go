@@ -143,7 +143,8 @@ func TestALikelySlipInAResponseGetsAWarning(t *testing.T) {
 		status           int
 		kind, body, want string
 	}{
-		{200, "", "", "empty"}, {201, "", " \r\n", "empty"}, {204, "", "", ""}, {502, "", "", ""},
+		{200, "", "", "empty"}, {201, "", " \r\n", "empty"}, {204, "", "", ""}, {404, "", "", ""},
+		{500, "", "", "Every retry will get it"}, {502, "", "{}", "502 is an error"}, {503, "", "{", "not valid JSON"},
 		{200, "", `{"id":7,}`, "not valid JSON"}, {200, "", "\ufeff{}", "not valid JSON"},
 		{402, "application/problem+json; charset=utf-8", "no", "not valid JSON"},
 		{200, "", `{"id":7}`, ""}, {200, "", "paid", ""}, {200, "text/plain", "[ok]", ""},

@@ -11,6 +11,14 @@ import (
 
 // warnOf returns what looks like a slip in a response that a person wrote.
 func warnOf(status int, header http.Header, body []byte) []string {
+	warnings := warnOfBody(status, header, body)
+	if status >= http.StatusInternalServerError {
+		warnings = append(warnings, fmt.Sprintf("Status %d is an error. Every retry will get it, and the request will not run again.", status))
+	}
+	return warnings
+}
+
+func warnOfBody(status int, header http.Header, body []byte) []string {
 	text := bytes.TrimSpace(body)
 	if len(text) == 0 {
 		if status == http.StatusOK || status == http.StatusCreated {

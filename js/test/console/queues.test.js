@@ -60,6 +60,9 @@ for (const name of ['Redis', 'PostgreSQL']) {
     await follow('lost');
     await button('It happened: lost').click();
     await confirm('Store this answer', { Status: '502', Body: '{}' });
+    await see('dialog .warning', 'Every retry will get it');
+    await dialog.getByLabel('Store it all the same').check();
+    await confirm('Store this answer');
     await see('.facts', 'status 502');
     await page.getByRole('region', { name: 'In the queue' }).waitFor({ state: 'detached' });
     assert.equal(site.runs('lost a'), 1);
@@ -108,4 +111,31 @@ test("a service's own console shows its flows and outboxes, and lets a viewer on
   const { urls } = await run(t, 'console', '--listen=127.0.0.1:0', `--store=${process.env.CONSOLE_POSTGRES}`);
   const standalone = await open(t, urls[0], { token: null });
   await standalone.tile('Parked flows', 1);
+  await standalone.page.close();
+
+  await follow('Flows');
+  await follow('order-1');
+  await see('.facts', /step "charge" is in doubt: the (provider timed out|work could not tell)/);
+  await button('Retry: order-1').click();
+  await confirm('Try again');
+  await see('dialog', '"charge" is still in doubt');
+  await confirm('Close');
+  await button('Abort: order-1').click();
+  await confirm('Abort and undo');
+  await see('dialog', '"charge" is still in doubt');
+  await confirm('Close');
+  await see('.facts', 'Aborted with');
+  await button('It did not: order-1').click();
+  await confirm('Let it run again');
+  await see('.facts .pill', 'undone');
+});
+
+test("the inbox's webhooks are listed with their attempts, on SQLite", async (t) => {
+  const site = await startSite(t, stores.SQLite(t), '--webhook=/hooks=header:Idempotency-Key', '--inbox');
+  assert.equal((await site.post(markup, '429', '/hooks')).status, 200);
+  const { see, follow, tidy } = await open(t, site.url);
+  await follow('Queues');
+  await see('main', 'Webhooks');
+  await see('tbody tr', /<img.*POST \/hooks.*pending.*429.*\d+ attempts?/);
+  await tidy('inbox');
 });

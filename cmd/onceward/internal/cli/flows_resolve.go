@@ -12,10 +12,8 @@ import (
 	"github.com/onceward/onceward/flow"
 	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
+	"github.com/onceward/onceward/internal/operator/steps"
 )
-
-// undoResult is what every undo that succeeds has stored.
-const undoResult = "{}"
 
 // A flowResolution is one run of flows resolve.
 type flowResolution struct {
@@ -108,16 +106,9 @@ func (r *flowResolution) resolve(cmd *cobra.Command, trail auditor, name string,
 }
 
 func (r *flowResolution) apply(ctx context.Context, trail auditor, f *anyFlow, v flowView, verdict onceward.Verdict) error {
-	subject := audit.Flow(v.Flow, v.Key)
-	subject.Step = v.Stuck.Step
-	if v.Stuck.Undo {
-		subject.Step += " (undo)"
-	}
-	if r.correct {
-		trail.by.Action = audit.Correct
-	}
-	trail.by.Verdict, trail.by.ByHand = audit.VerdictOf(r.happened), r.happened && !v.Stuck.Undo
-	return trail.do(ctx, []audit.Subject{subject}, func() error { return f.Resolve(ctx, v.Stuck.record, verdict) })
+	trace := steps.Stuck(v.Stuck.record).Trace(v.Flow, v.Key, r.happened)
+	trail.by.Action, trail.by.Verdict, trail.by.ByHand = trace.Action, trace.Verdict, trace.ByHand
+	return trail.do(ctx, []audit.Subject{trace.Subject}, func() error { return f.Resolve(ctx, v.Stuck.record, verdict) })
 }
 
 // checkStuck refuses a record that is not the one which the flags are meant for.
@@ -131,25 +122,23 @@ func (r *flowResolution) checkStuck(v flowView, version uint64) error {
 		return fmt.Errorf("%v was resolved before; --correct replaces that verdict", stuck)
 	case !stuck.record.Resolved && r.correct:
 		return fmt.Errorf("%v holds the run up, and has no verdict to correct", stuck)
-	case r.didNotHappen && stuck.record.State == onceward.StateDone && !stuck.record.Resolved && !stuck.Undo:
-		return fmt.Errorf("%v has run, so it needs --happened and its --result", stuck)
 	default:
 		return nil
 	}
 }
 
-// verdict also returns it in words.
+// verdict also returns it in words, and puts a refusal in terms of the flags.
 func (r *flowResolution) verdict(stuck *stuckView) (onceward.Verdict, string, error) {
-	switch {
-	case r.didNotHappen:
-		return onceward.DidNotHappen(), "did not happen", nil
-	case stuck.Undo && r.result != "" && r.result != undoResult:
-		return onceward.Verdict{}, "", usageError("%v holds the run up, and an undo has no --result", stuck)
-	case stuck.Undo:
-		return onceward.Happened(onceward.Encoded(undoResult)), "happened", nil
-	case r.result == "":
-		return onceward.Verdict{}, "", usageError("%v holds the run up, and --happened needs its --result", stuck)
+	switch verdict, err := steps.Stuck(stuck.record).Verdict(r.happened, r.result); {
+	case errors.Is(err, steps.ErrHasRun):
+		return verdict, "", fmt.Errorf("nothing was changed: %v has run, so it needs --happened and its --result", stuck)
+	case errors.Is(err, steps.ErrUndoResult):
+		return verdict, "", usageError("%v holds the run up, and an undo has no --result", stuck)
+	case errors.Is(err, steps.ErrNeedsResult):
+		return verdict, "", usageError("%v holds the run up, and --happened needs its --result", stuck)
+	case r.happened:
+		return verdict, "happened", err
 	default:
-		return onceward.Happened(onceward.Encoded(r.result)), "happened", nil
+		return verdict, "did not happen", err
 	}
 }
