@@ -14,7 +14,6 @@ import (
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/internal/operator/queue"
-	"github.com/onceward/onceward/internal/operator/steps"
 )
 
 var errNoFlow = notFound("There is no such flow. The status lists their ids.")
@@ -102,7 +101,7 @@ func stuckAt(e flow.Entry) *stuckView {
 	if e.Stuck == nil {
 		return nil
 	}
-	stuck := steps.Stuck(*e.Stuck)
+	stuck := keys.Stuck(*e.Stuck)
 	return &stuckView{stuck.Step(), stuck.IsUndo(), stuck.Resolved}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/onceward/onceward/flow"
 	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
-	"github.com/onceward/onceward/internal/operator/steps"
 )
 
 // A runAct is an [act] on a run that is unfinished, and was just found to be as its sender saw it.
@@ -97,7 +96,7 @@ func (c *Console) resolveRuns(ctx context.Context, r *request) (any, error) {
 		if e.Stuck == nil {
 			return refused("no step or undo of the run needs a verdict")
 		}
-		stuck := steps.Stuck(*e.Stuck)
+		stuck := keys.Stuck(*e.Stuck)
 		given, err := stuck.Verdict(*v.Happened, result)
 		if err != nil {
 			return audit.As(audit.Refused, err)

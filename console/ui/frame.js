@@ -19,7 +19,8 @@ function link() {
   if (value.store.state === 'ok') return { text: 'Live', state: 'done' };
   if (value.store.state === 'unknown') return { text: 'Checking the store', state: 'unknown' };
   if (value.store.state === 'unwritable') {
-    const alarm = 'The store takes no writes, so no call or change can be recorded. Check whether it is full, read-only or locked.';
+    const alarm =
+      'The store takes no writes, so no call or change can be recorded. Check whether it is full, read-only or locked.';
     return { text: 'Store takes no writes', state: 'failed', alarm };
   }
   const alarm = 'The store does not answer, so what you see may be out of date. Check the store; this page keeps trying.';

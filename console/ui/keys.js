@@ -6,6 +6,12 @@ import { href } from './route.js';
 /** @import { Action } from './dialog.js' */
 /** @import { Key } from './schema.js' */
 
+/**
+ * A flow's steps share one name, and their notes tell them apart.
+ * @param {Key} key
+ */
+const workOf = ({ name, note }) => (name.startsWith('flow-step:') ? `${name} ${note}` : name);
+
 /** @type {Action<Key>} */
 const happened = {
   label: 'It happened',
@@ -17,7 +23,7 @@ const happened = {
   order: { happened: true },
   applies: (key) => key.state === 'in-doubt',
   answer: (key) => (key.method ? 'response' : 'result'),
-  answerFor: (key) => (key.method ? undefined : key.name),
+  answerFor: (key) => (key.method ? undefined : workOf(key)),
 };
 
 /** @type {Action<Key>} */

@@ -21,7 +21,7 @@ import (
 const markup = `<img src=x onerror="document.title=1">`
 
 // startService serves a shop's console under /ops/console/, to whoever the cookie "user" names.
-// The shop has parked orders and a failed email.
+// The shop has parked orders, a failed email, and calls of two functions in doubt.
 func startService(t *testing.T, dsn string) (url string) {
 	t.Helper()
 	g, err := onceward.New(connect.PostgreSQL(t, dsn), onceward.Logger(slog.New(slog.DiscardHandler)))
@@ -41,6 +41,13 @@ func startService(t *testing.T, dsn string) (url string) {
 	t.Cleanup(func() { must(t, emails.Close()) })
 	_, err = emails.Post(t.Context(), markup, outbox.ID("welcome-1"))
 	must(t, err)
+
+	for _, name := range []string{"invoice", "refund"} {
+		_, err = onceward.Do(t.Context(), g, name, "call-1", func(context.Context) (int, error) { return 0, context.DeadlineExceeded })
+		if !errors.Is(err, onceward.ErrInDoubt) {
+			t.Fatalf("%s is not in doubt: %v", name, err)
+		}
+	}
 
 	ops, err := console.New(g, console.Authorize(func(r *http.Request) (console.User, bool) {
 		cookie, err := r.Cookie("user")

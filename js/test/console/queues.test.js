@@ -89,7 +89,7 @@ test("a service's own console shows its flows and outboxes, and lets a viewer on
   assert.equal(await viewer.page.locator('main :is(.buttons, [type=checkbox])').count(), 0);
   await viewer.page.close();
 
-  const { page, button, see, follow, confirm, tidy } = await open(t, url, { user: 'operator' });
+  const { page, button, see, follow, search, confirm, tidy } = await open(t, url, { user: 'operator' });
   await follow('Flows');
   await page.getByLabel('Select order-2').check();
   await tidy('flows');
@@ -128,6 +128,11 @@ test("a service's own console shows its flows and outboxes, and lets a viewer on
   await button('It did not: order-1').click();
   await confirm('Let it run again');
   await see('.facts .pill', 'undone');
+
+  await search('call-1');
+  await page.getByLabel('Select this page').check();
+  await button('It happened').click();
+  await see('dialog', /One result cannot suit each of (invoice, refund|refund, invoice)/);
 });
 
 test("the inbox's webhooks are listed with their attempts, on SQLite", async (t) => {

@@ -12,7 +12,6 @@ import (
 	"github.com/onceward/onceward/flow"
 	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
-	"github.com/onceward/onceward/internal/operator/steps"
 )
 
 // A flowResolution is one run of flows resolve.
@@ -106,7 +105,7 @@ func (r *flowResolution) resolve(cmd *cobra.Command, trail auditor, name string,
 }
 
 func (r *flowResolution) apply(ctx context.Context, trail auditor, f *anyFlow, v flowView, verdict onceward.Verdict) error {
-	trace := steps.Stuck(v.Stuck.record).Trace(v.Flow, v.Key, r.happened)
+	trace := keys.Stuck(v.Stuck.record).Trace(v.Flow, v.Key, r.happened)
 	trail.by.Action, trail.by.Verdict, trail.by.ByHand = trace.Action, trace.Verdict, trace.ByHand
 	return trail.do(ctx, []audit.Subject{trace.Subject}, func() error { return f.Resolve(ctx, v.Stuck.record, verdict) })
 }
@@ -129,12 +128,12 @@ func (r *flowResolution) checkStuck(v flowView, version uint64) error {
 
 // verdict also returns it in words, and puts a refusal in terms of the flags.
 func (r *flowResolution) verdict(stuck *stuckView) (onceward.Verdict, string, error) {
-	switch verdict, err := steps.Stuck(stuck.record).Verdict(r.happened, r.result); {
-	case errors.Is(err, steps.ErrHasRun):
+	switch verdict, err := keys.Stuck(stuck.record).Verdict(r.happened, r.result); {
+	case errors.Is(err, keys.ErrHasRun):
 		return verdict, "", fmt.Errorf("nothing was changed: %v has run, so it needs --happened and its --result", stuck)
-	case errors.Is(err, steps.ErrUndoResult):
+	case errors.Is(err, keys.ErrUndoResult):
 		return verdict, "", usageError("%v holds the run up, and an undo has no --result", stuck)
-	case errors.Is(err, steps.ErrNeedsResult):
+	case errors.Is(err, keys.ErrStepResult):
 		return verdict, "", usageError("%v holds the run up, and --happened needs its --result", stuck)
 	case r.happened:
 		return verdict, "happened", err

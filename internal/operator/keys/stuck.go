@@ -1,5 +1,4 @@
-// Package steps has the rules for an operator's verdict on the step or undo that holds a flow's run up.
-package steps
+package keys
 
 import (
 	"errors"
@@ -15,9 +14,9 @@ const undoResult = "{}"
 
 // The reasons why a finding does not suit what holds a run up.
 var (
-	ErrHasRun      = errors.New("the step has run, so resolve it as having happened, with its result")
-	ErrUndoResult  = errors.New("an undo holds the run up, and has no result")
-	ErrNeedsResult = errors.New("a step that happened needs its result")
+	ErrHasRun     = errors.New("the step has run, so resolve it as having happened, with its result")
+	ErrUndoResult = errors.New("an undo holds the run up, and has no result")
+	ErrStepResult = errors.New("a step that happened needs its result")
 )
 
 // Stuck is the record of the step or undo that holds a run up.
@@ -41,7 +40,7 @@ func (s Stuck) Verdict(happened bool, result string) (none onceward.Verdict, err
 	case s.IsUndo():
 		return onceward.Happened(onceward.Encoded(undoResult)), nil
 	case result == "":
-		return none, ErrNeedsResult
+		return none, ErrStepResult
 	default:
 		return onceward.Happened(onceward.Encoded(result)), nil
 	}
