@@ -26,8 +26,8 @@ func (c *Console) listAudit(ctx context.Context, r *request) (any, error) {
 	q := r.query()
 	f := audit.Filter{
 		Actor: q.text("actor"), Text: unquoted(q.text("q")), OlderThan: q.olderThan(),
-		Action:  audit.Action(q.oneOf("action", "resolve", "correct", "forget", "redact", "retry", "discard", "abort")),
-		Via:     audit.Via(q.oneOf("via", "console", "api", "cli", "reconcile")),
+		Action:  audit.Action(q.oneOf("action", "resolve", "correct", "forget", "redact", "retry", "discard", "abort", "configure")),
+		Via:     audit.Via(q.oneOf("via", "console", "api", "cli", "reconcile", "service")),
 		Outcome: audit.Outcome(q.oneOf("outcome", "done", "changed", "refused", "unknown")),
 	}
 	cursor, limit := q.paging()

@@ -55,8 +55,12 @@ const trail = {
 const filters = [
   { name: 'q', label: 'Key', hint: 'or its start' },
   { name: 'actor', label: 'Who' },
-  { name: 'action', label: 'Change', choices: ['resolve', 'correct', 'forget', 'redact', 'retry', 'discard', 'abort'] },
-  { name: 'via', label: 'From', choices: ['console', 'api', 'cli', 'reconcile'] },
+  {
+    name: 'action',
+    label: 'Change',
+    choices: ['resolve', 'correct', 'forget', 'redact', 'retry', 'discard', 'abort', 'configure'],
+  },
+  { name: 'via', label: 'From', choices: ['console', 'api', 'cli', 'reconcile', 'service'] },
   ageFilter,
 ];
 
