@@ -33,7 +33,19 @@ type position struct {
 	doublings uint
 }
 
-const cursorFormat = "2-%d-%d-%x-%x-%d"
+// The last number may be missing, and the first release ignores it. So a cursor can pass between releases.
+const cursorFormat = "1-%d-%d-%x-%x-%d"
+
+func parseCursor(cursor string) (at position, err error) {
+	if cursor == "" {
+		return at, nil
+	}
+	_, err = fmt.Sscanf(cursor+"-0", cursorFormat, &at.master, &at.scan, &at.process, &at.layout, &at.doublings)
+	if err != nil || at.doublings > maxDoublings {
+		return at, fmt.Errorf("malformed cursor %.60q", cursor)
+	}
+	return at, nil
+}
 
 // List implements [onceward.Store]. It scans the masters in turn, so a whole
 // listing takes time in proportion to all their keys, however few match.
@@ -50,11 +62,9 @@ func (s *Store) List(ctx context.Context, q onceward.Query, cursor string) ([]on
 }
 
 func (s *Store) scan(ctx context.Context, q onceward.Query, cursor string) (keys []string, next string, err error) {
-	var at position
-	if cursor != "" {
-		if _, err := fmt.Sscanf(cursor, cursorFormat, &at.master, &at.scan, &at.process, &at.layout, &at.doublings); err != nil || at.doublings > maxDoublings {
-			return nil, "", fmt.Errorf("malformed cursor %.60q", cursor)
-		}
+	at, err := parseCursor(cursor)
+	if err != nil {
+		return nil, "", err
 	}
 	nodes, err := s.masters(ctx)
 	if err != nil {
