@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -120,6 +121,32 @@ func TestAnUnversionedResolveIsAudited(t *testing.T) {
 	trail, err := audit.Of(g).History(t.Context(), audit.Key("pay", "k"))
 	if err != nil || len(trail) != 1 || trail[0].Actor != "on-call" || trail[0].Via != audit.API || trail[0].Outcome != audit.Done || !trail[0].ByHand {
 		t.Errorf("the trail has %+v, %v", trail, err)
+	}
+}
+
+// An agingStore lists a key that starts with "old" as an hour older than it is.
+type agingStore struct{ onceward.Store }
+
+func (s agingStore) List(ctx context.Context, q onceward.Query, cursor string) ([]onceward.Record, string, error) {
+	page, next, err := s.Store.List(ctx, q, cursor)
+	for i := range page {
+		if strings.HasPrefix(page[i].Key, "old") {
+			page[i].Age += time.Hour
+		}
+	}
+	return page, next, err
+}
+
+func TestTheUnversionedStatusListsTheOldestKeysInDoubt(t *testing.T) {
+	g, _ := onceward.New(agingStore{memstore.New()}, onceward.Logger(nil))
+	for i := range 3 * maxRows {
+		key := fmt.Sprint([]string{"old", "new", "new"}[i%3], i)
+		_, _ = onceward.Do(t.Context(), g, "pay", key, func(context.Context) (int, error) { return 0, context.DeadlineExceeded })
+	}
+	_, get := start(t, Config{Guard: g})
+	_, body := get("GET", "/api/status")
+	if strings.Count(body, `"key":"old`) != maxRows || strings.Contains(body, `"key":"new`) || !strings.Contains(body, `"inDoubt":300,`) {
+		t.Errorf("got %s", body)
 	}
 }
 

@@ -81,6 +81,7 @@ func parseToken(words []string) (console.Token, error) {
 	}
 }
 
-func namesRights(word string) bool {
-	return strings.Contains(word, "read-only") || strings.Contains(word, "read-write")
-}
+// gluedRights finds rights between signs that were taken for separators. A secret may have them between hyphens.
+var gluedRights = regexp.MustCompile(`[,;:=|]"?read-(only|write)|read-(only|write)"?[,;:=|]`)
+
+func namesRights(word string) bool { return gluedRights.MatchString(word) }

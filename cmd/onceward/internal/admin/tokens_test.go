@@ -15,7 +15,7 @@ func TestTokensReadTheSameHoweverTheFileWasSaved(t *testing.T) {
 			t.Errorf("%q: got %v, %v", saved, got, err)
 		}
 	}
-	for _, secret := range []string{token, "#" + token} {
+	for _, secret := range []string{token, "#" + token, "ops-read-write-" + token} {
 		if got, err := ParseTokens("\ufeff" + secret + "\r\n"); err != nil || !slices.Equal(got, []console.Token{{Name: "admin", Secret: secret}}) {
 			t.Errorf("a secret alone: got %v, %v", got, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 
@@ -32,7 +33,8 @@ func act[T any](s *server, do action[T]) http.Handler {
 		if err := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxAction)).Decode(&order); err != nil {
 			return nil, fmt.Errorf("the request is not JSON of up to 1 MiB: %w", err)
 		}
-		by := audit.Entry{Actor: r.Context().Value(userKey{}).(console.User).Name, Via: audit.API, Address: r.RemoteAddr}
+		by := audit.Entry{Actor: r.Context().Value(userKey{}).(console.User).Name, Via: audit.API}
+		by.Address, _, _ = net.SplitHostPort(r.RemoteAddr) // it is a TCP address
 		attrs, err := do(context.WithoutCancel(r.Context()), by, order)
 		if attrs = append(attrs, "user", by.Actor, "from", r.RemoteAddr); err != nil {
 			attrs = append(attrs, "error", err)

@@ -99,14 +99,16 @@ type statusView struct {
 func (s *server) status(r *http.Request) (any, error) {
 	calls := s.Meter.chart()
 	v := statusView{Step: calls.Step.Seconds(), Samples: calls.Samples, History: calls.History, Totals: calls.Totals}
-	count, known := host.InDoubt(s.console)
-	doubts, err := s.doubts(r.Context())
-	switch v.Doubts = doubts; {
-	case err == nil && len(doubts) < maxRows: // they are all there
-		v.InDoubt = new(len(doubts))
-	case known && (err == nil || errors.Is(err, context.DeadlineExceeded)):
-		v.InDoubt = new(max(count, len(doubts)))
-	case err != nil:
+	doubts, found, err := s.doubts(r.Context())
+	v.Doubts = doubts
+	switch count, known := host.InDoubt(s.console); {
+	case err == nil:
+		v.InDoubt = &found
+	case !errors.Is(err, context.DeadlineExceeded):
+		v.StoreError = storeDown
+	case known:
+		v.InDoubt = new(max(count, found))
+	case found == 0: // it is not just long, but silent
 		v.StoreError = storeDown
 	}
 	if s.Queue != nil {
@@ -123,19 +125,22 @@ func (s *server) status(r *http.Request) (any, error) {
 	return v, nil
 }
 
-// doubts returns the first keys in doubt that the store lists within a few seconds, the oldest of them first.
-func (s *server) doubts(ctx context.Context) (rows []keyRow, err error) {
+// doubts returns the oldest of the keys in doubt that the store lists within a few seconds, and how many it listed.
+func (s *server) doubts(ctx context.Context) (rows []keyRow, found int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	rows = []keyRow{}
-	for record, listErr := range keys.List(ctx, s.Guard, keys.Filter{State: onceward.StateInDoubt}) {
-		if err = listErr; err != nil || len(rows) == maxRows {
-			break
+	for record, err := range keys.List(ctx, s.Guard, keys.Filter{State: onceward.StateInDoubt}) {
+		if err != nil {
+			return rows, found, cmp.Or(ctx.Err(), err)
 		}
-		rows = append(rows, newKeyRow(record))
+		found++
+		i, _ := slices.BinarySearchFunc(rows, record.Age.Seconds(), func(row keyRow, age float64) int { return cmp.Compare(age, row.Age) })
+		if i < maxRows {
+			rows = slices.Insert(rows[:min(len(rows), maxRows-1)], i, newKeyRow(record))
+		}
 	}
-	slices.SortFunc(rows, func(a, b keyRow) int { return cmp.Compare(b.Age, a.Age) })
-	return rows, err
+	return rows, found, nil
 }
 
 // search finds keys by how they start.
