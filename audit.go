@@ -3,6 +3,8 @@ package onceward
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/onceward/onceward/internal/audit"
@@ -17,14 +19,14 @@ func init() {
 // SetAuditRetention sets how long new entries of the audit trail are kept, where zero is for
 // ever. The store remembers it, so it holds for every Guard, console and command that uses the
 // store. Until it is first set, it is 400 days. Older entries keep the life that they were given.
+// A change is itself recorded, under the name of the program.
 func (g *Guard) SetAuditRetention(ctx context.Context, d time.Duration) error {
 	if d < 0 {
 		return fmt.Errorf("onceward: the audit retention is %v, and must be zero or more", d)
 	}
-	trail := g.trail()
-	trail.Retention = &d
-	_, err := trail.KeepRetention(ctx)
-	return err
+	program, _ := os.Executable() // if it is unknown, the entry has no actor
+	_, program = filepath.Split(program)
+	return g.trail().SetRetention(ctx, audit.Entry{Actor: program, Via: audit.Service}, d)
 }
 
 func (g *Guard) trail() *audit.Trail {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/store/memstore"
 )
 
 func wantTrail(t *testing.T, g *onceward.Guard, want string) {
@@ -94,6 +95,51 @@ func TestABackgroundVerdictIsInTheTrail(t *testing.T) {
 			}
 			wantTrail(t, g, want)
 		})
+	}
+}
+
+func TestAShortRetentionKeepsTheTraceOfWhoSetIt(t *testing.T) {
+	bubble(t, func(t *testing.T, store onceward.Store) {
+		g := newGuard(t, store)
+		for range 2 {
+			if err := g.SetAuditRetention(t.Context(), time.Second); err != nil {
+				t.Fatal(err)
+			}
+		}
+		time.Sleep(time.Hour)
+		got, _, err := audit.Of(g).Page(t.Context(), audit.Filter{}, "", 10)
+		if err != nil || len(got) != 1 || got[0].Reason != "from 400d to 1s" || got[0].Via != audit.Service || got[0].Outcome != audit.Done {
+			t.Errorf("the trail has %+v, %v", got, err)
+		}
+	})
+}
+
+func TestAFullStoreTakesAForgetAndThenItsEntry(t *testing.T) {
+	g := newGuard(t, memstore.New(memstore.MaxKeys(2)))
+	for _, key := range []string{"a", "b"} {
+		if _, err := onceward.Do(t.Context(), g, "op", key, func(context.Context) (int, error) { return 1, nil }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	forgetBoth := func() error {
+		for e, err := range g.List(t.Context(), onceward.Query{}) {
+			if err := errors.Join(err, g.Forget(t.Context(), e)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	trail, entry := audit.Of(g), audit.Entry{Action: audit.Resolve, Subject: audit.Key("op", "a")}
+	if err := trail.Do(t.Context(), entry, forgetBoth); !errors.Is(err, audit.ErrNotRecorded) {
+		t.Errorf("a change that frees no room got %v", err)
+	}
+	entry.Action = audit.Forget
+	if err := trail.Do(t.Context(), entry, forgetBoth); err != nil {
+		t.Fatal(err)
+	}
+	got, err := trail.History(t.Context(), entry.Subject)
+	if err != nil || len(got) != 1 || got[0].Outcome != audit.Done {
+		t.Errorf("the trail has %+v, %v", got, err)
 	}
 }
 

@@ -44,6 +44,7 @@ const (
 	API       Via = "api"
 	CLI       Via = "cli"
 	Reconcile Via = "reconcile"
+	Service   Via = "service" // a program's own code or settings
 )
 
 // An Action is a kind of change.
@@ -58,6 +59,8 @@ const (
 	Retry   Action = "retry"
 	Discard Action = "discard"
 	Abort   Action = "abort"
+	// Configure changes a setting that the store remembers.
+	Configure Action = "configure"
 )
 
 // A Verdict is what a resolve or a correction said.
@@ -91,9 +94,10 @@ type Kind string
 
 // The kinds.
 const (
-	KindKey   Kind = "key"
-	KindEvent Kind = "event"
-	KindFlow  Kind = "flow"
+	KindKey     Kind = "key"
+	KindEvent   Kind = "event"
+	KindFlow    Kind = "flow"
+	KindSetting Kind = "setting"
 )
 
 // Key is the subject for a Guard's record, by its stored name and key.

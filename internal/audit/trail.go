@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,8 @@ import (
 // concurrency is how many of a batch's entries are written at once, so that they share commits.
 const concurrency = 16
 
+const noOutcome = "onceward: the outcome of a change could not be added to the audit trail, where it reads as unknown"
+
 // A Trail reads and writes the entries in one store. It is safe for concurrent use.
 type Trail struct {
 	Records Records
@@ -23,8 +26,10 @@ type Trail struct {
 	InOrder bool
 	Keys    seal.Ring // nil without encryption
 	Log     *slog.Logger
-	// Retention, if not nil, replaces the one that the store remembers. Zero is for ever.
-	Retention *time.Duration
+	// NewRetention, if not nil, is set before a change, in the name of whoever makes that.
+	NewRetention *time.Duration
+	// Missed, if not nil, is told in place of Log of each change that was tried and has no entry.
+	Missed func(Entry, error)
 }
 
 // Do writes e, makes the change, and adds its outcome, as [OutcomeOf] judges it, to the entry. It
@@ -34,7 +39,8 @@ func (t *Trail) Do(ctx context.Context, e Entry, change func() error) error {
 }
 
 // DoAll is Do for one change to several subjects, with an entry and an error for each. change
-// returns one error for each entry, or nil if all were done. It runs only if every entry was written.
+// returns one error for each entry, or nil if all were done. It runs only if every entry was written,
+// or if it frees room in a store that takes no more. Its entries are then written afterwards.
 func (t *Trail) DoAll(ctx context.Context, entries []Entry, change func() []error) []error {
 	errs := make([]error, len(entries))
 	if t == nil {
@@ -42,7 +48,8 @@ func (t *Trail) DoAll(ctx context.Context, entries []Entry, change func() []erro
 		return errs
 	}
 	begun, err := t.begin(ctx, entries)
-	if err == nil {
+	late := mayBeFull(err) && !slices.ContainsFunc(entries, func(e Entry) bool { return !e.Action.freesRoom() })
+	if err == nil || late {
 		copy(errs, change())
 	} else {
 		for i := range errs {
@@ -51,22 +58,41 @@ func (t *Trail) DoAll(ctx context.Context, entries []Entry, change func() []erro
 	}
 	// The outcome of a change that was made is worth writing even if the caller has gone.
 	ctx = context.WithoutCancel(ctx)
+	if late {
+		t.catchUp(ctx, begun, errs)
+		return errs
+	}
 	err = each(len(begun), func(i int) error { return t.finish(ctx, begun[i], errs[i]) })
 	if err != nil {
-		t.Log.WarnContext(ctx, "onceward: the outcome of a change could not be added to the audit trail, where it reads as unknown", "error", err)
+		t.Log.WarnContext(ctx, noOutcome, "error", err)
 	}
 	return errs
 }
 
-// A written entry waits for its outcome. Its version is zero if the write failed.
-type written struct {
+// A draft is an entry that waits for its outcome.
+type draft struct {
 	entry   Entry
-	version uint64
 	ttl     time.Duration
+	version uint64 // zero until it is stored
+	indexed bool   // its subject's history has it
 }
 
-func (t *Trail) begin(ctx context.Context, entries []Entry) ([]written, error) {
-	ttl, err := t.KeepRetention(ctx)
+func newDraft(e Entry, ttl time.Duration) *draft {
+	e.Time, e.Outcome, e.Error = time.Now(), Unknown, ""
+	e.ID = newID(e.Time)
+	return &draft{entry: e, ttl: ttl}
+}
+
+func (d *draft) conclude(result error) {
+	d.entry.Outcome = OutcomeOf(result)
+	if result != nil {
+		d.entry.Error = result.Error()
+	}
+}
+
+// begin returns a draft for each entry, unless the store cannot be read.
+func (t *Trail) begin(ctx context.Context, entries []Entry) ([]*draft, error) {
+	ttl, err := t.Retention(ctx)
 	if errors.Is(err, errBadRetention) { // one bad record must not keep an outage from being cleared
 		t.Log.WarnContext(ctx, "onceward: new audit entries are kept for ever", "error", err)
 		ttl, err = 0, nil
@@ -74,29 +100,44 @@ func (t *Trail) begin(ctx context.Context, entries []Entry) ([]written, error) {
 	if err != nil {
 		return nil, err
 	}
-	begun := make([]written, len(entries))
-	return begun, each(len(entries), func(i int) error {
-		e := entries[i]
-		e.Time, e.Outcome, e.Error = time.Now(), Unknown, ""
-		e.ID = newID(e.Time)
-		version, err := t.put(ctx, 0, e, ttl)
-		if err != nil {
-			return err
-		}
-		begun[i] = written{e, version, ttl}
-		return t.addToHistory(ctx, e, ttl)
-	})
+	if t.NewRetention != nil && len(entries) > 0 {
+		ttl = *t.NewRetention
+		err = t.SetRetention(ctx, entries[0], ttl)
+	}
+	drafts := make([]*draft, len(entries))
+	for i, e := range entries {
+		drafts[i] = newDraft(e, ttl)
+	}
+	if err != nil {
+		return drafts, err
+	}
+	return drafts, each(len(drafts), func(i int) error { return t.write(ctx, drafts[i]) })
 }
 
-func (t *Trail) finish(ctx context.Context, w written, result error) error {
-	if w.version == 0 {
+// write stores d as it now is, and puts it in its subject's history.
+func (t *Trail) write(ctx context.Context, d *draft) error {
+	version, err := t.put(ctx, d.version, d.entry, d.ttl)
+	if err != nil {
+		return writeError{err}
+	}
+	d.version = version
+	if d.indexed {
 		return nil
 	}
-	w.entry.Outcome = OutcomeOf(result)
-	if result != nil {
-		w.entry.Error = result.Error()
+	err = t.addToHistory(ctx, d.entry, d.ttl)
+	if err != nil {
+		return writeError{err}
 	}
-	_, err := t.put(ctx, w.version, w.entry, w.ttl)
+	d.indexed = true
+	return nil
+}
+
+func (t *Trail) finish(ctx context.Context, d *draft, result error) error {
+	if d.version == 0 {
+		return nil
+	}
+	d.conclude(result)
+	_, err := t.put(ctx, d.version, d.entry, d.ttl)
 	return err
 }
 

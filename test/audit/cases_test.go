@@ -197,12 +197,12 @@ func retention(s scene) {
 	service := s.on(s.store).guard
 	s.check(service.SetAuditRetention(s.Context(), 0))
 	s.write(entry("k", "for ever"))
-	lives(0, audit.DefaultRetention)
+	lives(0, 0, audit.DefaultRetention) // one is that of the change itself
 
 	s.check(service.SetAuditRetention(s.Context(), 100*time.Millisecond))
 	s.write(entry("k", "brief"), entry("other", "brief"))
 	harness.Eventually(s.T, "the brief entries, and the other key's history, to expire", func() bool {
-		return len(s.records(onceward.Query{Name: audit.Name})) <= 4
+		return len(s.records(onceward.Query{Name: audit.Name})) <= 7
 	})
 	s.wantReasons(s.history("k"), "for ever", "default")
 	if service.SetAuditRetention(s.Context(), -1) == nil {

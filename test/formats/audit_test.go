@@ -53,7 +53,7 @@ func writeTrail(t *testing.T, dir string) {
 
 func describeTrail(t *testing.T, store onceward.Store) string {
 	trail := audit.Of(guardOn(t, store, onceward.Encrypt(keptAuditKey)))
-	retention, err := trail.KeepRetention(t.Context())
+	retention, err := trail.Retention(t.Context())
 	check(t, err)
 	text := fmt.Sprintln("retention", retention)
 	entries, _, err := trail.Page(t.Context(), audit.Filter{}, "", 100)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,8 +27,8 @@ func newAuditCommand() *cobra.Command {
 		Long: `Read the audit trail of a store. It has the changes that came from the console,
 the admin API, these commands and reconciles.
 
-Only --store, --json and the encryption keys are read from the environment, so
-that a forgotten variable cannot hide an entry.`,
+A listing reads only --store, --json and the encryption keys from the environment,
+so that a forgotten variable cannot hide an entry.`,
 		Example: `  onceward audit list --newer-than 1d
   onceward audit list --search order-42 --json
   onceward audit retention 730d`,
@@ -58,12 +59,13 @@ func withTrailGuard(cmd *cobra.Command, url string, fn func(*onceward.Guard) err
 }
 
 func newAuditRetentionCommand(o *auditOptions) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "retention [DURATION]",
 		Short: "Show or set how long new entries are kept",
 		Long: `Show or set how long new entries are kept, where 0 is for ever. The store
 remembers it, so it holds for every service, console and command that uses the
-store. Entries that are already there keep the life that they were given.`,
+store. Entries that are already there keep the life that they were given.
+A change is itself recorded.`,
 		Example: `  onceward audit retention
   onceward audit retention 730d`,
 		Args: cobra.MaximumNArgs(1),
@@ -76,10 +78,19 @@ store. Entries that are already there keep the life that they were given.`,
 				}
 				wanted = &d
 			}
+			by, err := signatureOf(cmd)
+			if err != nil {
+				return err
+			}
 			return withTrailGuard(cmd, o.store, func(g *onceward.Guard) error {
-				trail := audit.Of(g)
-				trail.Retention = wanted
-				kept, err := trail.KeepRetention(cmd.Context())
+				trail := trailOf(cmd, g)
+				if wanted != nil {
+					err := trail.SetRetention(cmd.Context(), by, *wanted)
+					if err != nil {
+						return err
+					}
+				}
+				kept, err := trail.Retention(cmd.Context())
 				if err != nil {
 					return err
 				}
@@ -87,19 +98,14 @@ store. Entries that are already there keep the life that they were given.`,
 			})
 		},
 	}
+	addSignatureFlags(cmd)
+	return cmd
 }
 
 func (o *auditOptions) printRetention(cmd *cobra.Command, kept time.Duration) error {
-	const day = 24 * time.Hour
-	text := kept.String()
-	switch {
-	case o.json:
+	if o.json {
 		return printJSON(cmd, map[string]float64{"retention_seconds": kept.Seconds()})
-	case kept == 0:
-		text = "ever"
-	case kept%day == 0:
-		text = fmt.Sprintf("%dd", kept/day)
 	}
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "New entries are kept for %s.\n", text)
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "New entries are kept for %s.\n", strings.TrimPrefix(audit.FormatRetention(kept), "for "))
 	return err
 }

@@ -33,8 +33,8 @@ type auditListing struct {
 func newAuditListCommand(shared *auditOptions) *cobra.Command {
 	l := &auditListing{
 		auditOptions: shared,
-		action:       choiceOf(audit.Resolve, audit.Correct, audit.Forget, audit.Redact, audit.Retry, audit.Discard, audit.Abort),
-		via:          choiceOf(audit.Console, audit.API, audit.CLI, audit.Reconcile),
+		action:       choiceOf(audit.Resolve, audit.Correct, audit.Forget, audit.Redact, audit.Retry, audit.Discard, audit.Abort, audit.Configure),
+		via:          choiceOf(audit.Console, audit.API, audit.CLI, audit.Reconcile, audit.Service),
 		outcome:      choiceOf(audit.Done, audit.Changed, audit.Refused, audit.Unknown),
 	}
 	cmd := &cobra.Command{
@@ -141,14 +141,19 @@ func (l *auditListing) print(ctx context.Context, trail *audit.Trail, out printe
 	return nil
 }
 
+// shownKey returns a subject's key or id as an operator knows it.
+func shownKey(s audit.SubjectView) string {
+	if s.Path != "" || s.Caller != "" { // an HTTP request's, which is known by the client's part
+		s.Key, _ = oncehttp.SplitKey(s.Key)
+	}
+	return s.Key + s.ID
+}
+
 // An auditTable prints a row for each entry.
 type auditTable struct{ *eventTable }
 
 func (t auditTable) print(v audit.View) error {
 	s, action := v.Subject, string(v.Action)
-	if s.Path != "" || s.Caller != "" { // an HTTP request's, which is known by the client's part
-		s.Key, _ = oncehttp.SplitKey(s.Key)
-	}
 	if v.Verdict != "" {
 		action += " " + string(v.Verdict)
 	}
@@ -163,7 +168,7 @@ func (t auditTable) print(v audit.View) error {
 		outcome = "unreadable"
 	}
 	return t.row("TIME\tACTOR\tVIA\tACTION\tKIND\tNAME\tKEY OR ID\tPATH OR STEP\tOUTCOME\tREASON", []string{
-		v.Time.Format(time.RFC3339), v.Actor, string(v.Via), action, string(s.Kind), s.Name + s.Queue, s.Key + s.ID,
+		v.Time.Format(time.RFC3339), v.Actor, string(v.Via), action, string(s.Kind), s.Name + s.Queue, shownKey(s),
 		strings.TrimSpace(s.Path + " " + s.Step), outcome, cmp.Or(v.Unreadable, v.Reason),
 	})
 }

@@ -144,6 +144,12 @@ func TestAuditRetentionIsRemembered(t *testing.T) {
 	m.drain()
 	m.run(exitOK, []string{"discard", "mail", "a", "--audit-retention", "1d"})
 	says(`"retention_seconds":86400`, "--json")
+	says("for 1d.", "1d")
+	says("for 1ms.", "1ms", "--actor", "ann", "--reason", "a slip")
+	wantAudited(t, m.url, []string{"--action", "configure"},
+		"ann cli configure setting audit retention done from 1d to 1ms; a slip",
+		userName()+" cli configure setting audit retention done from for ever to 1d",
+		userName()+" cli configure setting audit retention done from 400d to for ever")
 }
 
 func TestOutboxChangesAreAudited(t *testing.T) {
@@ -160,8 +166,10 @@ func TestOutboxChangesAreAudited(t *testing.T) {
 
 	m.drain()
 	refuseEntries(t, m.url)
-	m.run(exitFailure, []string{"discard", "mail", "--all"}, "0 of 2", "nothing was changed", "no room")
+	m.run(exitFailure, []string{"retry", "mail", "--all"}, "0 of 2", "nothing was changed", "no room")
 	m.lists("mail/b:failed mail/c:failed")
+	m.run(exitOK, []string{"discard", "mail", "b"}, "Warning: the discard of b is not in the audit trail", "no room")
+	m.lists("mail/c:failed")
 }
 
 func TestFlowChangesAreAudited(t *testing.T) {
@@ -188,6 +196,6 @@ func TestJournalChangesAreAuditedInTheStoreThatIsNamed(t *testing.T) {
 	wantAudited(t, s.url, nil, "ann cli discard event "+o.dir+" b done why")
 
 	refuseEntries(t, s.url)
-	o.run(exitFailure, []string{"discard", "c", "--store", s.url}, "nothing was changed")
+	o.run(exitFailure, []string{"retry", "c", "--store", s.url}, "nothing was changed")
 	o.lists("c:failed:1")
 }
