@@ -55,7 +55,7 @@ func trailOf(cmd *cobra.Command, g *onceward.Guard) *audit.Trail {
 	trail := audit.Of(g)
 	trail.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	trail.Missed = func(e audit.Entry, err error) {
-		cmd.PrintErrf("Warning: the %s of %s is not in the audit trail, since the store would take no entry: %s.\n",
+		cmd.PrintErrf("Warning: the %s of %s is not in the audit trail, since the store would take no entry: %s\n",
 			e.Action, keys.Printable(shownKey(e.View().Subject)), strings.ReplaceAll(err.Error(), "onceward: ", ""))
 	}
 	return trail
