@@ -52,6 +52,7 @@ import (
 	"github.com/onceward/onceward/journal"
 	_ "github.com/onceward/onceward/journal/hdfsfs"
 	_ "github.com/onceward/onceward/oncehttp"
+	_ "github.com/onceward/onceward/onceproto"
 	_ "github.com/onceward/onceward/oncetest"
 	"github.com/onceward/onceward/outbox"
 	_ "github.com/onceward/onceward/store/memstore"

@@ -2,8 +2,6 @@ package protobuf_test
 
 import (
 	"context"
-	"os"
-	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -14,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/onceproto"
 	"github.com/onceward/onceward/store/memstore"
 )
 
@@ -99,7 +98,7 @@ func checkReplay[M proto.Message](t *testing.T, name string, want M) {
 		fn := must(onceward.Wrap(g, "quote", func(context.Context, *structpb.Value) (M, error) {
 			runs++
 			return proto.CloneOf(want), nil
-		}, onceward.Encoding(ProtoCodec{})))
+		}, onceward.Encoding(onceproto.Codec{})))
 		for range 2 {
 			if got, err := fn(t.Context(), order()); err != nil || !proto.Equal(got, want) || runs != 1 {
 				t.Errorf("got {%v}, %v after %d runs; want {%v} after 1", got, err, runs, want)
@@ -113,11 +112,4 @@ func TestTheCodecReplaysResultsWhole(t *testing.T) {
 	checkReplay(t, "unknown fields", fromNewerSchema(1))
 	checkReplay(t, "empty", &file{})
 	checkReplay(t, "nil", (*file)(nil))
-}
-
-func TestTheManualShowsTheTestedCodec(t *testing.T) {
-	_, codec, _ := strings.Cut(string(must(os.ReadFile("codec_test.go"))), "// ProtoCodec")
-	if codec == "" || !strings.Contains(string(must(os.ReadFile("../../docs/protobuf.md"))), codec) {
-		t.Error("docs/protobuf.md differs from codec_test.go")
-	}
 }
