@@ -129,8 +129,9 @@ func (c *Console) carryOut(ctx context.Context, r *request, o order, a act) resu
 	return results{out}
 }
 
+const uncertain = "the store did not confirm the change, which may or may not have been made; look at the record again"
+
 func (b *batch) do(ctx context.Context, it item) (outcome audit.Outcome, detail string) {
-	const uncertain = "the store did not confirm the change, which may or may not have been made; look at the record again"
 	defer func() { // net/http would not catch one on this goroutine
 		if p := recover(); p != nil {
 			b.fail(ctx, fmt.Errorf("panic: %v", p))
@@ -143,7 +144,36 @@ func (b *batch) do(ctx context.Context, it item) (outcome audit.Outcome, detail 
 	// A change that has begun is finished, even if its sender has gone.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeWait)
 	defer cancel()
-	err := b.act(ctx, b.editor, it)
+	editor, missed := b.watchedEditor(ctx)
+	err := b.act(ctx, editor, it)
+	outcome, detail = b.judge(ctx, err)
+	if *missed && outcome == audit.Done {
+		detail = addDetail(detail, "the change was made, but is not in the audit trail, since the store would take no entry")
+	}
+	return outcome, detail
+}
+
+// watchedEditor returns an editor for one item, which sets missed if its change leaves no entry.
+// The log then has what the entry would have had.
+func (b *batch) watchedEditor(ctx context.Context) (editor keys.Editor, missed *bool) {
+	editor, missed = b.editor, new(bool)
+	trail := *editor.Trail
+	trail.Missed = func(e audit.Entry, err error) {
+		*missed = true
+		trail.LogMissed(ctx, e, err)
+	}
+	editor.Trail = &trail
+	return editor, missed
+}
+
+func addDetail(detail, more string) string {
+	if detail == "" {
+		return more
+	}
+	return detail + "; " + more
+}
+
+func (b *batch) judge(ctx context.Context, err error) (outcome audit.Outcome, detail string) {
 	_, isCaveat := errors.AsType[caveat](err)
 	switch outcome = audit.OutcomeOf(err); {
 	case err == nil:

@@ -2,8 +2,10 @@ package console
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -62,6 +64,35 @@ func TestABatchSaysWhatAFailingStoreLeft(t *testing.T) {
 				t.Errorf("%+v: got %v after %v", c, got, time.Since(began))
 			}
 		})
+	}
+}
+
+func TestAChangeThatMissedTheTrailSaysSo(t *testing.T) {
+	r := newRig(t)
+	var log strings.Builder
+	r.trail.Log = slog.New(slog.NewTextHandler(&log, nil))
+	items := r.doubts(2)
+	forget := func(it item) result {
+		body, _ := json.Marshal(order{Items: []item{it}, Reason: "make room"})
+		var out results
+		r.read(send(r, "POST", apiRoot+"/keys/forget", string(body)), &out)
+		return out.Results[0]
+	}
+	r.store.set(func(_ context.Context, op, name string) error {
+		if op == "swap" && name == audit.Name {
+			return errors.New("the disk is full")
+		}
+		return nil
+	})
+	if got := forget(items[0]); got.Outcome != audit.Done || !strings.Contains(got.Detail, "not in the audit trail") || r.inDoubt() != 1 {
+		t.Errorf("on a full store: got %+v", got)
+	}
+	if !strings.Contains(log.String(), "make room") {
+		t.Errorf("the log lacks the entry: %q", log.String())
+	}
+	r.store.set(nil)
+	if got := forget(items[1]); got.Outcome != audit.Done || got.Detail != "" {
+		t.Errorf("once there is room: got %+v", got)
 	}
 }
 

@@ -139,7 +139,7 @@ func (c *Console) eraseKeys(ctx context.Context, r *request, change keys.Change)
 	if err := keys.Scrub(ctx, c.guard, false); err != nil {
 		for i, r := range out.Results {
 			if r.Outcome == audit.Done {
-				out.Results[i].Detail = err.Error()
+				out.Results[i].Detail = addDetail(r.Detail, err.Error())
 			}
 		}
 	}

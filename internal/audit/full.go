@@ -41,9 +41,14 @@ func (t *Trail) catchUp(ctx context.Context, drafts []*draft, results []error) {
 		case t.Missed != nil:
 			t.Missed(e, err)
 		default:
-			t.Log.WarnContext(ctx, "onceward: a change is missing from the audit trail, which could not be written",
-				"action", e.Action, "outcome", e.Outcome, "name", e.Subject.Name, "key", e.Subject.Key,
-				"actor", e.Actor, "via", e.Via, "reason", e.Reason, "error", err)
+			t.LogMissed(ctx, e, err)
 		}
 	}
+}
+
+// LogMissed puts in the log what the trail could not take.
+func (t *Trail) LogMissed(ctx context.Context, e Entry, err error) {
+	t.Log.WarnContext(ctx, "onceward: a change is missing from the audit trail, which could not be written",
+		"action", e.Action, "outcome", e.Outcome, "name", e.Subject.Name, "key", e.Subject.Key,
+		"actor", e.Actor, "via", e.Via, "reason", e.Reason, "error", err)
 }
