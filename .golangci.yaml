@@ -88,6 +88,7 @@ linters:
             - ${config-path}/oncehttp/**
             - ${config-path}/outbox/**
             - "!${config-path}/contrib/*/example/**"
+            - "!${config-path}/contrib/internal/adaptertest/**"
             - "!$test"
           deny:
             - { pkg: github.com/onceward/onceward/store/, desc: the user chooses the store }
