@@ -94,7 +94,7 @@ linters:
             - { pkg: github.com/onceward/onceward/store/, desc: the user chooses the store }
         internal:
           list-mode: lax
-          files: ["${config-path}/internal/**", "!${config-path}/internal/operator/keys/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/operator/keys/**", "!${config-path}/internal/spans/**", "!$test"]
           allow: [github.com/onceward/onceward/internal/]
           deny:
             - { pkg: github.com/onceward/onceward, desc: shared helpers lie below the product's packages }
@@ -106,6 +106,25 @@ linters:
             - github.com/onceward/onceward$
             - github.com/onceward/onceward/internal/
             - github.com/onceward/onceward/oncehttp$
+        spans: # spans lies above the Guard, and below contrib/onceotel and the program
+          list-mode: strict
+          files: ["${config-path}/internal/spans/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/onceward/onceward$
+            - github.com/onceward/onceward/internal/
+            - go.opentelemetry.io/otel
+        opentelemetry:
+          list-mode: lax
+          files:
+            - $all
+            - "!${config-path}/internal/spans/**"
+            - "!${config-path}/cmd/onceward/**"
+            - "!${config-path}/contrib/**"
+            - "!${config-path}/test/**"
+            - "!${config-path}/bench/**"
+          deny:
+            - { pkg: go.opentelemetry.io/, desc: the library traces through internal/tracing }
         hdfs:
           list-mode: lax
           files:
@@ -125,7 +144,6 @@ linters:
             - { pkg: github.com/nats-io/, desc: it belongs in a contrib module }
             - { pkg: github.com/rabbitmq/, desc: it belongs in a contrib module }
             - { pkg: github.com/twmb/franz-go, desc: it belongs in a contrib module }
-            - { pkg: go.opentelemetry.io/, desc: it belongs in a contrib module }
 
   exclusions:
     rules:

@@ -61,6 +61,7 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 		return err
 	}
 	c.start, c.outer, c.owner = time.Now(), CallFrom(ctx), newVersion()
+	ctx = c.enterHooks(ctx)
 	if !g.enter(c.owner, c.within(func(outer *Call) bool { return outer.guard == g })) {
 		return c.refused(ctx, c.refuse(ErrShutdown, 0, nil))
 	}
@@ -72,7 +73,7 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 		return c.refused(ctx, refusal)
 	case c.replayed:
 		defer g.leave(c.owner)
-		g.emit(ctx, c.start, c.event(KindReplayed, 0, c.err))
+		c.emitLast(ctx, c.event(KindReplayed, 0, c.err))
 		return nil
 	}
 	c.run(ctx)
@@ -94,6 +95,6 @@ func (c *Call) begin(ctx context.Context, encode func(any) ([]byte, error)) erro
 }
 
 func (c *Call) refused(ctx context.Context, refusal *RefusedError) error {
-	c.guard.emit(ctx, c.start, c.event(KindRefused, 0, refusal))
+	c.emitLast(ctx, c.event(KindRefused, 0, refusal))
 	return refusal
 }

@@ -29,6 +29,8 @@ type Call struct {
 	start    time.Time
 	outer    *Call // the call whose work made this one
 
+	leaveHooks []func(Event) // see Around
+
 	// Set for a replay.
 	replayed bool
 	resolved bool // the outcome is a verdict
@@ -257,7 +259,7 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 	defer c.cancel(nil)
 	ctx := context.WithoutCancel(c.Context())
 	if c.unguarded != nil {
-		g.emit(ctx, c.start, c.event(KindUnguarded, c.attempt, c.unguarded))
+		c.emitLast(ctx, c.event(KindUnguarded, c.attempt, c.unguarded))
 		return nil
 	}
 	if c.settings.resumable && c.suspends(&env) {
@@ -280,6 +282,6 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 		g.emit(ctx, c.start, c.event(KindRecordDelayed, c.attempt, err))
 		g.backlog.add(ctx, last)
 	}
-	g.emit(ctx, c.start, c.event(how, c.attempt, err))
+	c.emitLast(ctx, c.event(how, c.attempt, err))
 	return nil
 }

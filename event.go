@@ -84,7 +84,7 @@ func (g *Guard) emit(ctx context.Context, start time.Time, e Event) {
 		e.Duration = time.Since(start)
 	}
 	for _, observe := range g.observers {
-		g.tell(ctx, observe, e)
+		g.contain(ctx, "an observer", func() { observe(ctx, e) })
 	}
 	if !logged {
 		return
@@ -103,14 +103,15 @@ func (g *Guard) emit(ctx context.Context, start time.Time, e Event) {
 	logger.LogAttrs(ctx, level, "onceward: "+string(e.Kind), attrs...)
 }
 
-// tell keeps an observer's panic from stranding a claim.
-func (g *Guard) tell(ctx context.Context, observe func(context.Context, Event), e Event) {
+// contain keeps the panic of an observer or a hook from stranding a claim.
+func (g *Guard) contain(ctx context.Context, what string, fn func()) {
 	defer func() {
 		if p := recover(); p != nil {
-			g.Logger().ErrorContext(ctx, "onceward: an observer panicked", "panic", p)
+			defer func() { _ = recover() }() // the logger's
+			g.Logger().ErrorContext(ctx, "onceward: "+what+" panicked", "panic", p)
 		}
 	}()
-	observe(ctx, e)
+	fn()
 }
 
 func (i id) event(k Kind, attempt int, err error) Event {

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/internal/tracing"
 )
 
 const (
@@ -38,6 +39,8 @@ type Guard struct {
 	failOpen  bool
 	logger    *slog.Logger // nil follows slog.Default
 	observers []func(context.Context, Event)
+	hooks     []hook
+	tracer    tracing.Tracer // for outboxes and flows, or nil
 	logCalls  bool
 	defaults  settings
 	keys      seal.Ring // nil without Encrypt

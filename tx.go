@@ -156,7 +156,7 @@ func (c *Call) endTx(ctx context.Context, env envelope, how Kind, workErr error)
 		if how == KindInDoubt {
 			how = KindReleased
 		}
-		c.guard.emit(ctx, c.start, c.event(how, c.attempt, workErr))
+		c.emitLast(ctx, c.event(how, c.attempt, workErr))
 		return nil
 	}
 	err := c.commit(ctx, env)
@@ -170,10 +170,10 @@ func (c *Call) endTx(ctx context.Context, env envelope, how Kind, workErr error)
 		}
 		err = fmt.Errorf("%w: %q key %q: %w; try again with the same key, which replays if the commit landed",
 			ErrCommit, c.name, c.key, err)
-		c.guard.emit(ctx, c.start, c.event(KindReleased, c.attempt, err))
+		c.emitLast(ctx, c.event(KindReleased, c.attempt, err))
 		return err
 	}
-	c.guard.emit(ctx, c.start, c.event(how, c.attempt, workErr))
+	c.emitLast(ctx, c.event(how, c.attempt, workErr))
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/tracing"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -34,6 +35,14 @@ func (a *attempt) recordKey(c call) string {
 		key += undoSuffix
 	}
 	return key
+}
+
+// named tells the call's span which step it is.
+func (a *attempt) named(ctx context.Context, c call) context.Context {
+	if inside.SettingsOf(a.guard).Tracer == nil {
+		return ctx
+	}
+	return tracing.WithStep(ctx, tracing.Step{Name: c.name, IsUndo: c.isUndo})
 }
 
 // callOptions sets everything that could come from the Guard's defaults.
@@ -67,7 +76,7 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 	defer cancel()
 	var claim *onceward.Call
 	var failure error
-	result, err := onceward.Do(ctx, a.guard, a.steps, a.recordKey(c), func(ctx context.Context) (T, error) {
+	result, err := onceward.Do(a.named(ctx, c), a.guard, a.steps, a.recordKey(c), func(ctx context.Context) (T, error) {
 		if err := a.mayAct(ctx, c); err != nil {
 			return zero, onceward.NotDone(err)
 		}

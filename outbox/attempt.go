@@ -16,6 +16,7 @@ import (
 	"github.com/onceward/onceward/internal/eventtable"
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/internal/tracing"
 )
 
 // An Attempt tells process, and the failure handler, which event they have.
@@ -32,6 +33,7 @@ type attemptKey struct{}
 type running struct {
 	courier *courier
 	claim   *claim
+	origin  tracing.Origin
 }
 
 // AttemptFrom returns the attempt that ctx belongs to, or the zero Attempt.
@@ -98,22 +100,36 @@ func (c *courier) attempt(cl *claim) {
 
 // deliver reports whether the event is done. If not, it has recorded what becomes of it.
 func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
-	payload, err := c.unpack("data", cl.ID, stored)
+	payload, origin, err := c.unpack("data", cl.ID, stored)
+	ctx, endSpan := c.startSpan(cl, origin)
+	outcome := tracing.Failed // which stands if the goroutine ends
+	defer func() { endSpan(outcome) }()
 	if err != nil {
-		err = fmt.Errorf("the event cannot be read: %w", err)
-		if cl.Attempts < triesToRead && (errors.Is(err, seal.ErrNoKey) || errors.Is(err, errNewerFormat)) {
-			c.postpone(cl, c.backoff.Delay(cl.Attempts), err)
-		} else {
-			c.keepFailed(cl, err)
-		}
-		return false
+		outcome = c.setAside(cl, fmt.Errorf("the event cannot be read: %w", err))
+	} else {
+		outcome = c.try(ctx, cl, payload)
 	}
+	return outcome == tracing.Done || outcome == tracing.GivenUp
+}
+
+// setAside is for an event that cannot be unpacked.
+func (c *courier) setAside(cl *claim, err error) tracing.Outcome {
+	if cl.Attempts < triesToRead && (errors.Is(err, seal.ErrNoKey) || errors.Is(err, errNewerFormat)) {
+		c.postpone(cl, c.backoff.Delay(cl.Attempts), err)
+		return tracing.Later
+	}
+	c.keepFailed(cl, err)
+	return tracing.Failed
+}
+
+// try runs process, and records what becomes of an event that it leaves undone.
+func (c *courier) try(ctx context.Context, cl *claim, payload []byte) tracing.Outcome {
 	began := time.Now()
-	err = c.call(cl, func(ctx context.Context) error { return c.process(ctx, payload) })
+	err := c.call(ctx, cl, func(ctx context.Context) error { return c.process(ctx, payload) })
 	took := time.Since(began)
 	if err == nil {
 		c.pace.succeeded(took)
-		return true
+		return tracing.Done
 	}
 
 	hint := backoff.HintOf(err)
@@ -121,11 +137,12 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 	switch {
 	case unreadable:
 		c.keepFailed(cl, err)
+		return tracing.Failed
 	case onceward.IsPermanent(err):
 		if hint.Outage {
 			c.noteFailure(cl, err, false, true)
 		}
-		return c.fail(cl, payload, err)
+		return c.fail(ctx, cl, payload, err)
 	case cl.ctx.Err() != nil: // which is not the event's fault
 		if c.working.Err() != nil {
 			c.cutShort.Store(true)
@@ -139,17 +156,17 @@ func (c *courier) deliver(cl *claim, stored []byte) (done bool) {
 		last := c.maxAttempts > 0 && cl.Attempts >= c.maxAttempts
 		c.noteFailure(cl, err, took >= c.timeout || onceward.Classify(cl.ctx, err) == onceward.StateInDoubt, last)
 		if last {
-			return c.fail(cl, payload, fmt.Errorf("after %d attempts: %w", cl.Attempts, err))
+			return c.fail(ctx, cl, payload, fmt.Errorf("after %d attempts: %w", cl.Attempts, err))
 		}
 		c.postpone(cl, max(c.backoff.Delay(cl.Attempts), hint.Wait), err)
 	}
-	return false
+	return tracing.Later
 }
 
 // call runs process or the failure handler. Nothing can stop one that ignores its
 // context, so it is named in the log.
-func (c *courier) call(cl *claim, fn func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(context.WithValue(cl.ctx, attemptKey{}, running{c, cl}), c.timeout)
+func (c *courier) call(ctx context.Context, cl *claim, fn func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	overdue := time.AfterFunc(max(c.timeout, c.timeout+overdueAfter), func() {
 		c.report(slog.LevelWarn, "an attempt ignores its context, and holds up its worker and Close until it returns",
@@ -171,25 +188,26 @@ func (c *courier) noteFailure(cl *claim, err error, timedOut, forGood bool) {
 	}
 }
 
-// fail reports whether the failure handler has finished the event.
-func (c *courier) fail(cl *claim, payload []byte, cause error) (done bool) {
+// fail gives an event to the failure handler, or else keeps it as failed.
+func (c *courier) fail(ctx context.Context, cl *claim, payload []byte, cause error) tracing.Outcome {
 	if c.giveUp == nil {
 		c.keepFailed(cl, cause)
-		return false
+		return tracing.Failed
 	}
 	err := context.Cause(cl.ctx) // with its lease gone, the event is no longer this replica's to give up
 	if err == nil {
-		err = c.call(cl, func(ctx context.Context) error { return c.giveUp(ctx, payload, cause) })
+		err = c.call(ctx, cl, func(ctx context.Context) error { return c.giveUp(ctx, payload, cause) })
 	}
 	switch {
 	case err == nil:
-		return true
+		return tracing.GivenUp
 	case cl.ctx.Err() != nil:
 		c.postpone(cl, 0, cause)
+		return tracing.Later
 	default:
 		c.keepFailed(cl, fmt.Errorf("%w; the failure handler: %w", cause, err))
+		return tracing.Failed
 	}
-	return false
 }
 
 // maxReason bounds the text that is kept of an error.
@@ -197,7 +215,7 @@ const maxReason = 1024
 
 func (c *courier) reason(cl *claim, cause error) []byte {
 	text := cause.Error()
-	return c.pack("reason", cl.ID, []byte(strings.ToValidUTF8(text[:min(len(text), maxReason)], "")))
+	return c.pack("reason", cl.ID, []byte(strings.ToValidUTF8(text[:min(len(text), maxReason)], "")), tracing.Origin{})
 }
 
 func (c *courier) postpone(cl *claim, wait time.Duration, cause error) {

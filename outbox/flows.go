@@ -20,7 +20,7 @@ func init() {
 type flowQueue struct{ *Outbox[[]byte] }
 
 func (q flowQueue) PostAndStart(ctx context.Context, id string, event []byte) (started bool, err error) {
-	e, err := q.prepare(event, []PostOption{ID(id)})
+	e, err := q.prepare(ctx, event, []PostOption{ID(id)})
 	if err != nil {
 		return false, err
 	}
@@ -54,7 +54,8 @@ func (q flowQueue) postedIn(ctx context.Context, call *onceward.Call, id string)
 	if stored == nil || err != nil {
 		return nil, err
 	}
-	return q.unpack("data", id, stored)
+	data, _, err := q.unpack("data", id, stored)
+	return data, err
 }
 
 func (q flowQueue) Hasten(ctx context.Context, id string) error {
@@ -71,9 +72,9 @@ func (q flowQueue) Holds(ctx context.Context) bool {
 }
 
 func (q flowQueue) Rewrite(ctx context.Context, event []byte) error {
-	cl := ctx.Value(attemptKey{}).(running).claim
+	r := ctx.Value(attemptKey{}).(running)
 	return q.do(ctx, func(ctx context.Context) error {
-		held, err := q.table.Rewrite(ctx, cl.Claim, q.pack("data", cl.ID, event))
+		held, err := q.table.Rewrite(ctx, r.claim.Claim, q.pack("data", r.claim.ID, event, r.origin))
 		if err == nil && !held {
 			return errTakenOver
 		}

@@ -153,11 +153,11 @@ func (s *storage) describe(ctx context.Context, row eventtable.Row) (e Entry, fo
 	if row.Due.Valid && e.State == StatePending && !e.Running {
 		e.Due = time.UnixMilli(row.Due.V)
 	}
-	if e.Data, err = s.unpack("data", row.ID, stored); err != nil {
+	if e.Data, _, err = s.unpack("data", row.ID, stored); err != nil {
 		e.Err = fmt.Errorf("outbox: the event cannot be read: %w", err)
 	}
 	if row.Reason != nil {
-		reason, err := s.unpack("reason", row.ID, row.Reason)
+		reason, _, err := s.unpack("reason", row.ID, row.Reason)
 		e.Reason = string(reason)
 		if err != nil {
 			e.Reason = "the reason cannot be read: " + err.Error()

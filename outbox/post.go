@@ -71,7 +71,7 @@ func (o *Outbox[E]) post(ctx context.Context, tx database.Tx, event E, opts []Po
 	if o.closed.Load() {
 		return "", ErrClosed
 	}
-	e, err := o.prepare(event, opts)
+	e, err := o.prepare(ctx, event, opts)
 	if err != nil {
 		return "", err
 	}
@@ -104,7 +104,7 @@ func (o *Outbox[E]) post(ctx context.Context, tx database.Tx, event E, opts []Po
 	}
 }
 
-func (o *Outbox[E]) prepare(event E, opts []PostOption) (eventtable.Event, error) {
+func (o *Outbox[E]) prepare(ctx context.Context, event E, opts []PostOption) (eventtable.Event, error) {
 	var p posting
 	for _, opt := range opts {
 		opt(&p)
@@ -116,7 +116,7 @@ func (o *Outbox[E]) prepare(event E, opts []PostOption) (eventtable.Event, error
 		return eventtable.Event{}, err
 	}
 	payload, err := o.encode(event)
-	p.Data = o.pack("data", p.ID, payload)
+	p.Data = o.pack("data", p.ID, payload, o.originOf(ctx))
 	return p.Event, err
 }
 

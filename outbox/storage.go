@@ -2,10 +2,10 @@ package outbox
 
 // An event's data, and the reason for its last failure, format 1:
 //
-//	┌────────┬────────┬───────────────────────────────────────────────────┐
-//	│ format │ flags  │ the encoded event, or the reason's text           │
-//	│ 1 byte │ 1 byte │ with flag 1, encrypted by package seal            │
-//	└────────┴────────┴───────────────────────────────────────────────────┘
+//	┌────────┬────────┬──────────────────────────┬─────────────────────────────────────────┐
+//	│ format │ flags  │ traceparent, tracestate  │ the encoded event, or the reason's text │
+//	│ 1 byte │ 1 byte │ two strings, with flag 2 │ with flag 1, encrypted by package seal  │
+//	└────────┴────────┴──────────────────────────┴─────────────────────────────────────────┘
 
 import (
 	"context"
@@ -17,15 +17,20 @@ import (
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/internal/eventtable"
 	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/tracing"
 	"github.com/onceward/onceward/internal/wire"
 )
 
 const (
 	dataFormat    = 1
 	flagEncrypted = 1
+	flagTraced    = 2
 )
 
-var errNewerFormat = errors.New("it has a format that this release does not know")
+var (
+	errDamaged     = errors.New("it is damaged")
+	errNewerFormat = errors.New("it has a format that this release does not know")
+)
 
 // storage is where an outbox's events are, and what it takes from its Guard.
 type storage struct {
@@ -92,24 +97,38 @@ func (s *storage) binding(column, id string) []byte {
 	return wire.AppendString(wire.AppendString([]byte("outbox "+column), s.name), id)
 }
 
-func (s *storage) pack(column, id string, plain []byte) []byte {
-	if s.settings.Keys == nil {
-		return append([]byte{dataFormat, 0}, plain...)
+func (s *storage) pack(column, id string, plain []byte, origin tracing.Origin) []byte {
+	head := []byte{dataFormat, 0}
+	if origin.Parent != "" {
+		head[1] |= flagTraced
+		head = origin.Append(head)
 	}
-	return append([]byte{dataFormat, flagEncrypted}, s.settings.Keys.Seal(plain, s.binding(column, id))...)
+	if s.settings.Keys == nil {
+		return append(head, plain...)
+	}
+	head[1] |= flagEncrypted
+	return append(head, s.settings.Keys.Seal(plain, s.binding(column, id))...)
 }
 
-func (s *storage) unpack(column, id string, stored []byte) ([]byte, error) {
-	switch {
-	case len(stored) < 2 || stored[0] == 0:
-		return nil, errors.New("it is damaged")
-	case stored[0] > dataFormat || stored[1] > flagEncrypted:
-		return nil, fmt.Errorf("%w: %d, with flags %#x", errNewerFormat, stored[0], stored[1])
-	case stored[1] == flagEncrypted:
-		return s.settings.Keys.Open(stored[2:], s.binding(column, id))
-	default:
-		return stored[2:], nil
+func (s *storage) unpack(column, id string, stored []byte) (plain []byte, origin tracing.Origin, err error) {
+	if len(stored) < 2 || stored[0] == 0 {
+		return nil, origin, errDamaged
 	}
+	format, flags, r := stored[0], stored[1], wire.NewReader(stored[2:])
+	if format > dataFormat || flags&^(flagEncrypted|flagTraced) != 0 {
+		return nil, origin, fmt.Errorf("%w: %d, with flags %#x", errNewerFormat, format, flags)
+	}
+	if flags&flagTraced != 0 {
+		origin = tracing.ReadOrigin(r)
+	}
+	plain = r.Rest()
+	if r.Close() != nil {
+		return nil, origin, errDamaged
+	}
+	if flags&flagEncrypted != 0 {
+		plain, err = s.settings.Keys.Open(plain, s.binding(column, id))
+	}
+	return plain, origin, err
 }
 
 // report logs. A logger that panics costs only its line.

@@ -1,20 +1,18 @@
 // Package onceotel reports a Guard, a Journal and an outbox through OpenTelemetry: the
-// same metrics as the proxy's, and a span for each call.
+// same metrics as the proxy's, and a span for each call and for each attempt at an event or a flow.
 package onceotel
 
 import (
 	"context"
 	"errors"
-	"strings"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/spans"
 )
 
 const scope = "github.com/onceward/onceward/contrib/onceotel"
@@ -42,24 +40,21 @@ func MeterProvider(p metric.MeterProvider) Option { return func(c *config) { c.m
 // TracerProvider sets where spans go. The default is the global provider.
 func TracerProvider(p trace.TracerProvider) Option { return func(c *config) { c.tracers = p } }
 
-// KeysInSpans adds each call's key to its span. No metric ever has one.
+// KeysInSpans adds each call's or flow's key, and each event's id, to its span. No metric ever has one.
 func KeysInSpans() Option { return func(c *config) { c.withKeys = true } }
 
 type observer struct {
-	config
-	tracer                  trace.Tracer
 	calls, refusals, events metric.Int64Counter
 	durations               metric.Float64Histogram
 }
 
 // Observe returns an option for [onceward.New] that reports the Guard's calls.
 //
-// A span is made when its call ends, and covers all of it. So the spans of the work
-// are its siblings, not its children.
+// Each call has a span, and those of its work are its children. Outboxes and flows that are
+// opened on the Guard store their poster's trace context, and each attempt links to it.
 func Observe(opts ...Option) (onceward.Option, error) {
-	o := &observer{config: newConfig(opts)}
-	o.tracer = o.tracers.Tracer(scope)
-	meter := o.meters.Meter(scope)
+	c, o := newConfig(opts), &observer{}
+	meter := c.meters.Meter(scope)
 	var errs [4]error
 	o.calls, errs[0] = meter.Int64Counter("onceward.calls", metric.WithDescription("Calls, by how they ended."))
 	o.refusals, errs[1] = meter.Int64Counter("onceward.refusals", metric.WithDescription("Calls that neither ran nor were replayed."))
@@ -67,34 +62,19 @@ func Observe(opts ...Option) (onceward.Option, error) {
 	o.durations, errs[3] = meter.Float64Histogram("onceward.call.duration", metric.WithUnit("s"),
 		metric.WithDescription("The time of a call, waiting included."),
 		metric.WithExplicitBucketBoundaries(.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60))
-	return onceward.Observe(o.observe), errors.Join(errs[:]...)
+	return spans.New(c.tracers.Tracer(scope), c.withKeys).Option(onceward.Observe(o.observe)), errors.Join(errs[:]...)
 }
 
 func (o *observer) observe(ctx context.Context, e onceward.Event) {
-	operation, _, _ := strings.Cut(e.Name, ":/") // a webhook's name ends in its path
-	operation = strings.ToValidUTF8(operation, "\ufffd")
-	name := attribute.String("name", operation)
+	name := attribute.String("name", spans.Operation(e.Name))
 	if !e.Kind.EndsCall() {
 		o.events.Add(ctx, 1, metric.WithAttributes(name, attribute.String("kind", string(e.Kind))))
-		trace.SpanFromContext(ctx).AddEvent("onceward." + string(e.Kind))
 		return
 	}
 	labels := metric.WithAttributes(name, attribute.String("outcome", string(e.Kind)))
 	o.calls.Add(ctx, 1, labels)
 	o.durations.Record(ctx, e.Duration.Seconds(), labels)
-
-	now := time.Now()
-	_, span := o.tracer.Start(ctx, "onceward "+operation, trace.WithTimestamp(now.Add(-e.Duration)), trace.WithAttributes(
-		attribute.String("onceward.outcome", string(e.Kind)), attribute.Int("onceward.attempt", e.Attempt)))
-	defer span.End(trace.WithTimestamp(now))
-	if o.withKeys {
-		span.SetAttributes(attribute.String("onceward.key", strings.ToValidUTF8(e.Key, "\ufffd")))
-	}
 	if refusal, ok := errors.AsType[*onceward.RefusedError](e.Err); ok && e.Kind == onceward.KindRefused {
 		o.refusals.Add(ctx, 1, metric.WithAttributes(name, attribute.String("reason", refusal.Code())))
-		span.SetAttributes(attribute.String("onceward.reason", refusal.Code()))
-	}
-	if e.Err != nil {
-		span.SetStatus(codes.Error, string(e.Kind)) // the error's text can hold keys and arguments
 	}
 }

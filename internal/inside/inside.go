@@ -8,17 +8,22 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/internal/tracing"
 )
 
 // Settings are what an outbox takes from its Guard.
 type Settings struct {
 	Store               any
 	Lease, StoreTimeout time.Duration
-	Keys                seal.Ring // nil without Encrypt
+	Keys                seal.Ring      // nil without Encrypt
+	Tracer              tracing.Tracer // nil unless the Guard is traced
 }
 
 // SettingsOf returns those of an *onceward.Guard.
 var SettingsOf func(guard any) Settings
+
+// Traced returns an onceward.Option that sets the Tracer of Settings, and applies an []onceward.Option.
+var Traced func(tracer tracing.Tracer, opts any) any
 
 // ProviderKeyOf returns an onceward.CallOption under which provider keys are made
 // from key, for a call that is not always stored under the same one.
