@@ -3,13 +3,9 @@ package oncehttp
 // A stored fingerprint ties a key to its request and, where there is no scope, to
 // its caller. The parts tell a reused key from a changed caller.
 //
-//	with a scope    request (32 bytes), and the headers of CredentialHeaders (16) if it names any
-//	format 1        request (32 bytes), credentials (16)
-//	format 2        request (32 bytes), credentials (16), the byte 2
-//
-// Format 1 knows only Authorization, X-Api-Key and Cookie, and takes the host as
-// it was spelt. Format 2 adds the headers that name a caller and the client's
-// certificate, and drops a default port. A request matches a record of either.
+// It is the request's digest (32 bytes), and then the binding that package
+// internal/caller lays out. Format 1 takes the host as it was spelt, and format 2
+// drops a default port. A request matches a record of either.
 
 import (
 	"bytes"
@@ -18,37 +14,20 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/problem"
-	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/oncehttp/internal/fingerprint"
 )
 
 const (
-	requestDigestSize    = sha256.Size
-	credentialDigestSize = 16
-	latestFingerprint    = 2
+	requestDigestSize = sha256.Size
+	latestFingerprint = caller.LatestFormat
 
 	// anyHost stands for the host under IgnoreHost. No request can name it.
 	anyHost = "any host"
 )
-
-// callerHeaders are those by which APIs and gateways commonly name a caller or a
-// tenant. The list is part of format 2: a name that was added would turn the
-// retries of stored keys into caller-changed.
-var callerHeaders = []string{
-	"Access-Token", "Api-Key", "Api-Token", "Apikey", "Auth-Token", "Job-Token", "Ocp-Apim-Subscription-Key", "Private-Token",
-	"X-Access-Token", "X-Amz-Security-Token", "X-Api-Token", "X-Apikey", "X-Auth-Key", "X-Auth-Token", "X-Authorization",
-	"X-Functions-Key", "X-Goog-Api-Key", "X-Session-Token", "X-Shopify-Access-Token", "X-Token", "X-Vault-Token",
-
-	"Openai-Organization", "Paypal-Auth-Assertion", "Stripe-Account", "Stripe-Context", "X-Account-Id", "X-Client-Id",
-	"X-Org-Id", "X-Organization-Id", "X-Scope-Orgid", "X-Tenant", "X-Tenant-Id", "X-User", "X-User-Id",
-
-	"Client-Cert", "Remote-User", "Ssl-Client-Cert", "X-Amzn-Oidc-Identity", "X-Auth-Request-User", "X-Client-Cert",
-	"X-Consumer-Id", "X-Forwarded-Client-Cert", "X-Forwarded-User", "X-Goog-Authenticated-User-Id", "X-Ssl-Client-Cert",
-}
 
 // callerRules say what a key is bound to.
 type callerRules struct {
@@ -56,7 +35,7 @@ type callerRules struct {
 	ignoreHost  bool
 	format      int
 
-	naming map[string]bool // callerHeaders and moreHeaders
+	binding caller.Rules
 }
 
 // CredentialHeaders names more headers that say who the caller is, beside the
@@ -74,22 +53,15 @@ func IgnoreHost() Option { return option(func(c *config) { c.ignoreHost = true }
 // no other: it binds a key only to Authorization, X-Api-Key and Cookie.
 func FingerprintFormat(format int) Option { return option(func(c *config) { c.format = format }) }
 
-func (c *callerRules) prepare() error {
+func (c *callerRules) prepare() (err error) {
 	switch {
 	case c.format < 1 || c.format > latestFingerprint:
 		return fmt.Errorf("the fingerprint format is %d, and must be 1 or %d", c.format, latestFingerprint)
 	case c.format == 1 && (c.ignoreHost || len(c.moreHeaders) > 0):
 		return errors.New("fingerprint format 1 can neither ignore the host nor take more credential headers")
 	}
-	c.naming = map[string]bool{}
-	for _, name := range slices.Concat(callerHeaders, c.moreHeaders) {
-		if !isToken(name) {
-			return fmt.Errorf("the credential header %q is not a header name", name)
-		}
-		c.naming[http.CanonicalHeaderKey(name)] = true
-	}
-	slices.Sort(c.moreHeaders)
-	return nil
+	c.binding, err = caller.NewRules(c.moreHeaders)
+	return err
 }
 
 // identify returns the key to store the request under, and its fingerprint.
@@ -102,11 +74,16 @@ func (x *exchange) identify(body []byte) (key string, digests []byte) {
 		host = withoutDefaultPort(host)
 	}
 	request := fingerprint.Request(x.r, host, body)
-	digests = append(make([]byte, 0, requestDigestSize+credentialDigestSize+1), request[:]...)
-	if x.caller != "" {
-		return x.clientKey + callerSeparator + x.caller, x.appendNamedHeaders(digests)
+	digests = append(make([]byte, 0, requestDigestSize+caller.MaxBinding), request[:]...)
+	return caller.StoredKey(x.clientKey, x.caller), x.binding.Append(digests, x.sender(), x.format)
+}
+
+func (x *exchange) sender() caller.Caller {
+	c := caller.Caller{Key: x.clientKey, Scoped: x.caller != "", Header: x.r.Header}
+	if x.r.TLS != nil && len(x.r.TLS.PeerCertificates) > 0 {
+		c.Certificate = x.r.TLS.PeerCertificates[0].Raw
 	}
-	return x.clientKey, x.appendCredentials(digests, x.format)
+	return c
 }
 
 // differs returns nil if a stored fingerprint is this request's, in any format and
@@ -121,17 +98,8 @@ func (x *exchange) differs(stored, own []byte) *problem.Problem {
 	case !same:
 		return &problem.KeyReused
 	}
-	caller := stored[requestDigestSize:]
-	if bytes.Equal(caller, own[requestDigestSize:]) {
+	if binding := stored[requestDigestSize:]; bytes.Equal(binding, own[requestDigestSize:]) || x.binding.Matches(binding, x.sender()) {
 		return nil
-	}
-	if x.caller != "" && (len(caller) == 0 || len(x.moreHeaders) == 0) {
-		return nil // the headers were named, or no longer are, since it was stored
-	}
-	for format := 1; format <= latestFingerprint && x.caller == ""; format++ {
-		if bytes.Equal(caller, x.appendCredentials(nil, format)) {
-			return nil
-		}
 	}
 	return &problem.CallerChanged
 }
@@ -155,67 +123,4 @@ func hostOf(r *http.Request) string { return cmp.Or(r.Host, r.URL.Host) }
 // the client's scheme is not known.
 func withoutDefaultPort(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":443")
-}
-
-// appendCredentials salts their digest with the key, so that the store does not
-// show which records belong to one caller.
-func (x *exchange) appendCredentials(digests []byte, format int) []byte {
-	h := x.r.Header
-	fields := [...][]string{h["Authorization"], h["X-Api-Key"], nil}
-	sent := func(values []string) bool { return len(values) > 0 && values[0] != "" }
-	if !sent(fields[0]) && !sent(fields[1]) {
-		fields[2] = h["Cookie"]
-	}
-	b := wire.AppendString(make([]byte, 0, 512), x.clientKey)
-	for _, values := range fields {
-		b = appendValues(b, values)
-	}
-	if format == 1 {
-		sum := sha256.Sum256(b)
-		return append(digests, sum[:credentialDigestSize]...)
-	}
-	sum := sha256.Sum256(x.appendCaller(b))
-	return append(append(digests, sum[:credentialDigestSize]...), byte(format))
-}
-
-// appendCaller appends what format 2 adds.
-func (x *exchange) appendCaller(b []byte) []byte {
-	var certificate []byte
-	if x.r.TLS != nil && len(x.r.TLS.PeerCertificates) > 0 {
-		certificate = x.r.TLS.PeerCertificates[0].Raw
-	}
-	b = wire.AppendString(b, certificate)
-
-	var names []string
-	for name := range x.r.Header {
-		if x.naming[name] {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		b = appendValues(wire.AppendString(b, name), x.r.Header[name])
-	}
-	return b
-}
-
-// appendNamedHeaders binds a key that has a scope, whose other credentials may change.
-func (x *exchange) appendNamedHeaders(digests []byte) []byte {
-	if len(x.moreHeaders) == 0 {
-		return digests
-	}
-	b := wire.AppendString(nil, x.clientKey)
-	for _, name := range x.moreHeaders {
-		b = appendValues(b, x.r.Header.Values(name))
-	}
-	sum := sha256.Sum256(b)
-	return append(digests, sum[:credentialDigestSize]...)
-}
-
-func appendValues(b []byte, values []string) []byte {
-	b = wire.AppendInt(b, len(values))
-	for _, value := range values {
-		b = wire.AppendString(b, value)
-	}
-	return b
 }

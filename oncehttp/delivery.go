@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/prefix"
 )
@@ -152,5 +153,5 @@ const longestIDAtPath = onceward.MaxKey - 64
 
 // pathKey starts with as much of the id as fits, so that a search finds it.
 func (x *exchange) pathKey(id string) string {
-	return JoinKey(id[:min(len(id), longestIDAtPath)], id+callerSeparator+x.path()+x.bodyDigest)
+	return JoinKey(id[:min(len(id), longestIDAtPath)], id+caller.Separator+x.path()+x.bodyDigest)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/problem"
 )
 
@@ -68,7 +69,7 @@ func (c *config) mayHaveKey(r *http.Request) bool {
 // readKey returns "" for a request that has no key, and need not have one.
 func (c *config) readKey(r *http.Request, body []byte) (string, *problem.Problem) {
 	if c.keySource == nil {
-		switch key, err := parseKeys(r.Header[c.header]); {
+		switch key, err := caller.ParseKeys(r.Header[c.header]); {
 		case err != nil:
 			return "", new(problem.KeyInvalid(err.Error()))
 		case key == "":
@@ -93,8 +94,8 @@ func (c *config) readKey(r *http.Request, body []byte) (string, *problem.Problem
 	switch key := strings.Join(values, "|"); {
 	case len(missing) > 0 && (key != "" || c.requireKey):
 		return "", new(problem.KeyMissingFrom(strings.Join(missing, " and ")))
-	case len(key) > maxKeyLength:
-		return "", new(problem.KeyInvalid(errKeyLong.Error()))
+	case len(key) > caller.MaxKey:
+		return "", new(problem.KeyInvalid(caller.ErrKeyLong.Error()))
 	default:
 		return key, nil
 	}
@@ -111,7 +112,7 @@ var (
 func (s Source) keyPart(r *http.Request, body []byte) (string, error) {
 	switch {
 	case s.kind == inHeader:
-		return parseKeys(r.Header.Values(s.name))
+		return caller.ParseKeys(r.Header.Values(s.name))
 	case s.kind == inQuery:
 		fields, err := url.ParseQuery(r.URL.RawQuery)
 		return fieldKey(fields[s.name], err != nil && strings.Contains(r.URL.RawQuery, s.name))
@@ -135,9 +136,9 @@ func fieldKey(values []string, hidden bool) (string, error) {
 	case len(values) == 0:
 		return "", nil
 	case slices.ContainsFunc(values, func(value string) bool { return value != values[0] }):
-		return "", errKeyTwice
+		return "", caller.ErrKeyTwice
 	default:
-		return values[0], checkKey(values[0])
+		return values[0], caller.CheckKey(values[0])
 	}
 }
 
@@ -154,7 +155,7 @@ func jsonKey(body []byte, path string) (string, error) {
 	case key == "" && value[0] != '"':
 		return "", errKeyType
 	default:
-		return key, checkKey(key)
+		return key, caller.CheckKey(key)
 	}
 }
 

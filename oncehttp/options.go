@@ -13,6 +13,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/txqueue"
 )
 
@@ -94,7 +95,7 @@ func (c *config) check() error {
 	switch {
 	case c.name == "" || len(c.name) > onceward.MaxName:
 		return fmt.Errorf("the name has %d bytes, and needs 1 to %d", len(c.name), onceward.MaxName)
-	case !isToken(c.header):
+	case !caller.IsToken(c.header):
 		return fmt.Errorf("%q is not a header name", c.header)
 	case len(c.methods) == 0:
 		return errors.New("no method is guarded")
@@ -109,14 +110,14 @@ func (c *config) check() error {
 	}
 	for _, method := range c.methods {
 		switch {
-		case !isToken(method):
+		case !caller.IsToken(method):
 			return fmt.Errorf("%q is not a method", method)
 		case slices.Contains(unguardable, method):
 			return fmt.Errorf("%s cannot be guarded: clients and proxies repeat it freely", method)
 		}
 	}
 	for _, name := range c.recordHeaders {
-		if !isToken(name) {
+		if !caller.IsToken(name) {
 			return fmt.Errorf("the header to record, %q, is not a header name", name)
 		}
 	}
@@ -132,13 +133,6 @@ func (c *config) check() error {
 }
 
 var unguardable = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodConnect}
-
-// isToken reports whether s can be a method or a header name (RFC 9110, 5.6.2).
-func isToken(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
-	})
-}
 
 // TTL sets how long a response is replayed. Zero or less is for ever. The
 // default is 24 hours, and 30 days for a webhook.

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/onceward/onceward/internal/caller"
 )
 
 func FuzzParseKey(f *testing.F) {
@@ -11,12 +13,12 @@ func FuzzParseKey(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		key, err := parseKey(value)
+		key, err := caller.ParseKey(value)
 		if err != nil {
 			return
 		}
 		quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key) + `"`
-		if again, err := parseKey(quoted); err != nil || again != key {
+		if again, err := caller.ParseKey(quoted); err != nil || again != key {
 			t.Errorf("%q gave %q, but quoted gave %q, %v", value, key, again, err)
 		}
 		if client, caller := SplitKey(JoinKey(key, "ann")); client != key || caller == "" {

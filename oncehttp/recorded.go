@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -38,7 +39,7 @@ func (x *exchange) memo() []byte {
 		if name == "Host" { // net/http keeps it apart
 			values = []string{hostOf(x.r)}
 		}
-		b = appendValues(wire.AppendString(b, name), values)
+		b = caller.AppendValues(wire.AppendString(b, name), values)
 	}
 	if len(b) > largestMemo {
 		return []byte{memoFormat}
@@ -103,7 +104,7 @@ func (r *Request) readMemo(memo []byte) error {
 func (r *Request) readNote(note string) error {
 	r.Method, r.Path, _ = strings.Cut(note, " ")
 	switch {
-	case !isToken(r.Method) || !strings.HasPrefix(r.Path, "/"):
+	case !caller.IsToken(r.Method) || !strings.HasPrefix(r.Path, "/"):
 		return errors.New("its note names no method and path")
 	case len(note) >= longestNote:
 		return errors.New("its path was too long for its note; use RecordHeaders")

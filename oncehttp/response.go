@@ -20,6 +20,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/oncehttp/internal/spool"
@@ -134,7 +135,7 @@ func Happened(status int, header http.Header, body []byte) (onceward.Verdict, er
 	canonical := http.Header{}
 	for name, values := range header {
 		for _, value := range values {
-			if !isToken(name) || strings.ContainsAny(value, "\r\n\x00") {
+			if !caller.IsToken(name) || strings.ContainsAny(value, "\r\n\x00") {
 				return onceward.Verdict{}, fmt.Errorf("oncehttp: the header %q has a bad name or value", name)
 			}
 			canonical.Add(name, value)

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/onceward/onceward/internal/admit"
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/problem"
 )
 
@@ -41,6 +42,6 @@ func (x *exchange) findCaller(gate admit.Gate) bool {
 		x.refuse(*refusal)
 		return false
 	}
-	x.caller = callerOf(scope)
+	x.caller = caller.Of(scope)
 	return true
 }

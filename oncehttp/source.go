@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/signature"
 )
 
@@ -86,7 +87,7 @@ func (s Source) check(hasScope bool) error {
 	}
 	for _, part := range leaves {
 		switch {
-		case part.kind == inHeader && !isToken(part.name):
+		case part.kind == inHeader && !caller.IsToken(part.name):
 			return fmt.Errorf("%q is not a header name", part.name)
 		case part.kind == inJSON && slices.Contains(strings.Split(part.name, "."), ""):
 			return fmt.Errorf("the JSON field %q has an empty part", part.name)

@@ -3,7 +3,6 @@ package oncehttp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onceward/onceward/internal/caller"
 	"github.com/onceward/onceward/internal/unanswered"
 )
 
@@ -93,7 +93,7 @@ func (t *Transport) hop(req *http.Request) (*http.Response, error) {
 		return t.base().RoundTrip(req)
 	}
 	given, _ := req.Context().Value(keyKey{}).(string)
-	key := cmp.Or(own, keyIn(first.Header, header), given, newUUID())
+	key := cmp.Or(own, keyIn(first.Header, header), given, caller.NewKey())
 	if err := t.check(key); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close() // it was never read
@@ -114,7 +114,7 @@ func (unsentError) SafeToRetry() bool { return true }
 
 func (t *Transport) check(key string) error {
 	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return fmt.Errorf("oncehttp: the idempotency key %q %w", key, errKeyCharacter)
+		return fmt.Errorf("oncehttp: the idempotency key %q %w", key, caller.ErrKeyCharacter)
 	}
 	if t.MaxAttempts < 0 || min(t.AttemptTimeout, t.FirstDelay, t.MaxDelay, t.MaxRetryAfter) < 0 {
 		return errors.New("oncehttp: the Transport has a negative count or duration")
@@ -168,11 +168,4 @@ func (t *Transport) follows(from, to *url.URL) bool {
 
 func origin(u *url.URL) string {
 	return strings.ToLower(u.Scheme+"://"+u.Hostname()) + ":" + cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-}
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // it never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

@@ -1,0 +1,118 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/dynamicpb"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/rpcreply"
+)
+
+// Happened returns the verdict that a call took effect, with the reply that retries get.
+func Happened(reply proto.Message) onceward.Verdict {
+	var stored rpcreply.Reply
+	var err error
+	if stored.Body, err = encodeMessage(reply); err != nil {
+		stored.Omitted = rpcreply.Unencodable
+	}
+	return onceward.Happened(onceward.Encoded(stored.Encode()))
+}
+
+func encodeMessage(v any) (rpcreply.Message, error) {
+	m := asProto(v)
+	if m == nil {
+		return rpcreply.Message{}, fmt.Errorf("%T is not a protobuf message", v)
+	}
+	value, err := proto.Marshal(m)
+	return rpcreply.Message{Type: string(proto.MessageName(m)), Value: value}, err
+}
+
+// store fails only in a transaction.
+func (x *exchange) store(ctx context.Context, call *onceward.Call, a Answer) error {
+	omit := func(why rpcreply.Omission, cause error) error {
+		x.logError(ctx, "a reply is not kept for retries", cause)
+		return call.Complete((&rpcreply.Reply{Method: x.request.Method, Omitted: why, Status: Status{Code: a.Status.Code}}).Encode())
+	}
+	tooLarge := func(size int) error {
+		return omit(rpcreply.TooLarge, fmt.Errorf("it has %d bytes, and MaxResponse is %d", size, x.options.MaxResponse))
+	}
+	stored := rpcreply.Reply{Method: x.request.Method, Status: a.Status, Header: x.replayable(a.Header), Trailer: x.replayable(a.Trailer)}
+	if a.Status.Code == rpcreply.OK {
+		size := proto.Size(asProto(a.Message))
+		if int64(size) > x.options.MaxResponse {
+			return tooLarge(size)
+		}
+		// The work is done, so this wait has no limit and cannot fail. The lease is renewed meanwhile.
+		leave, _ := x.storing.enter(context.Background(), size*copiesToStore, 0)
+		defer leave()
+		var err error
+		if stored.Body, err = encodeMessage(a.Message); err != nil {
+			return omit(rpcreply.Unencodable, err)
+		}
+	}
+	result := stored.Encode()
+	if int64(len(result)) > x.options.MaxResponse {
+		return tooLarge(len(result))
+	}
+	return call.Complete(result)
+}
+
+func (x *exchange) replayable(md Metadata) Metadata {
+	kept := withoutMarks(md)
+	delete(kept, "date")
+	if !x.options.KeepCookies {
+		delete(kept, "set-cookie")
+	}
+	return kept
+}
+
+func (x *exchange) replay(ctx context.Context, call *onceward.Call) Answer {
+	var stored *rpcreply.Reply
+	var message any
+	result, err := call.Result()
+	if err == nil {
+		stored, err = rpcreply.Decode(result)
+	}
+	if err == nil && stored.Omitted == 0 && stored.Status.Code == rpcreply.OK {
+		message, err = x.decodeMessage(stored.Body)
+	}
+	switch {
+	case errors.Is(err, inside.ErrRedacted):
+		return notKept(rpcreply.Redacted).answer()
+	case errors.Is(err, onceward.ErrResultNotKept):
+		return notKept(0).answer()
+	case err != nil:
+		x.logError(ctx, "the stored record cannot be read", err)
+		return unreadable.answer()
+	case stored.Omitted != 0:
+		return notKept(stored.Omitted).answer("original_code", stored.Status.Code.String())
+	}
+	stored.Trailer[ReplayedTrailer] = []string{"true"}
+	return Answer{Message: message, Status: stored.Status, Header: stored.Header, Trailer: stored.Trailer}.marked(outcomeStored, false)
+}
+
+// decodeMessage prefers the generated type, which outer interceptors may expect.
+func (x *exchange) decodeMessage(body rpcreply.Message) (proto.Message, error) {
+	name, schema := protoreflect.FullName(body.Type), x.request.schema()
+	if schema != nil {
+		name = schema.Output().FullName() // which may have been renamed since
+	}
+	var m proto.Message
+	switch generated, err := protoregistry.GlobalTypes.FindMessageByName(name); {
+	case err == nil:
+		m = generated.New().Interface()
+	case schema != nil:
+		m = dynamicpb.NewMessage(schema.Output())
+	default:
+		m = &emptypb.Empty{} // it keeps the bytes as unknown fields, and sends them on
+	}
+	return m, proto.Unmarshal(body.Value, m)
+}
