@@ -81,11 +81,11 @@ func build(ctx context.Context, source, binary string, flags ...string) error {
 	return cmd.Run()
 }
 
-// command keeps the developer's own ONCEWARD_ variables from the program.
+// command keeps the developer's own ONCEWARD_ and OTEL_ variables from the program.
 func (p Program) command(ctx context.Context, dir string, args []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.path, args...) //nolint:gosec // a binary that this package built
 	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ONCEWARD_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ONCEWARD_") || strings.HasPrefix(v, "OTEL_") })
 	cmd.Env = append(cmd.Env, "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
@@ -105,10 +105,17 @@ func Run(tb testing.TB, dir string, args ...string) Result {
 // Run runs the program in dir until it exits.
 func (p Program) Run(tb testing.TB, dir string, args ...string) Result {
 	tb.Helper()
+	return p.RunWith(tb, dir, nil, args...)
+}
+
+// RunWith is [Program.Run] with variables such as "NAME=value".
+func (p Program) RunWith(tb testing.TB, dir string, env []string, args ...string) Result {
+	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), Patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := p.command(ctx, dir, args)
+	cmd.Env = append(cmd.Env, env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		tb.Fatal(err)

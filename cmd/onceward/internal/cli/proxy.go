@@ -25,7 +25,10 @@ stops the proxy at once.
 
 Each flag has a variable: --upstream is ONCEWARD_UPSTREAM, and so on. It is also a
 key of the --config file, where routes can have settings of their own. SIGHUP
-reloads routes, secrets and certificates.`,
+reloads routes, secrets and certificates.
+
+With OTEL_EXPORTER_OTLP_ENDPOINT set, spans are exported by OTLP, as OpenTelemetry's
+standard variables say.`,
 		Example: `  onceward proxy --upstream http://127.0.0.1:3000
 
   # Insist on keys, and give each API key its own
@@ -65,7 +68,7 @@ func runProxy(cmd *cobra.Command, source *setup.Source, check bool) error {
 	if !check {
 		return setup.Run(cmd.Context(), source, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
-	if err := setup.Check(source, cmd.ErrOrStderr()); err != nil {
+	if err := setup.Check(cmd.Context(), source, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), "the settings are valid")

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/internal/tracing"
 	"github.com/onceward/onceward/journal"
 )
 
@@ -19,6 +21,7 @@ type journalQueue struct {
 	journal  *journal.Journal[[]byte]
 	keys     seal.Ring
 	deliver  deliverFunc
+	tracer   tracing.Tracer // or nil
 	renewals renewals
 
 	index   index
@@ -31,8 +34,10 @@ type journalQueue struct {
 }
 
 func openJournal(ctx context.Context, g *onceward.Guard, c Config, deliver deliverFunc) (queue, error) {
+	tracer := inside.SettingsOf(g).Tracer
 	q := &journalQueue{
-		keys: c.Keys, deliver: deliver, renewals: renewals(c.Dir), indexed: make(chan struct{}), reads: make(readLimit, 4),
+		keys: c.Keys, deliver: traced(tracer, deliver), tracer: tracer, renewals: renewals(c.Dir),
+		indexed: make(chan struct{}), reads: make(readLimit, 4),
 		index: index{byCall: map[Call][]*entry{}, failed: map[*entry]bool{}},
 	}
 	var err error
@@ -105,6 +110,9 @@ func (q *journalQueue) add(ctx context.Context, clientKey string, r *request) (f
 		if e.state == pending || r.isDelivery() {
 			return e.fingerprint, false, nil
 		}
+	}
+	if q.tracer != nil {
+		r = r.withOrigin(q.tracer.Origin(ctx))
 	}
 	id := clientKey + "~" + strings.ToLower(rand.Text()[:10])
 	q.index.add(id, r) // first, since its delivery can end before Post returns

@@ -10,6 +10,8 @@ package deferral
 //	from format 2, which no journal has: the upstream that it was accepted for,
 //	in format 3, which is a webhook's delivery: its id, and whether it was verified (0 or 1)
 //
+// In a journal, two of the headers can be the proxy's own: see origin.go.
+//
 // When sealed, the fields are encrypted together, and bound to the event's id. Only a
 // journal's are: an outbox encrypts its events itself.
 
@@ -134,6 +136,8 @@ func (r *request) revive(ctx context.Context) (*http.Request, error) {
 		return nil, fmt.Errorf("its target cannot be read: %w", errors.Unwrap(err)) // the outer error quotes the query
 	}
 	header := r.header.Clone()
+	header.Del(originParent)
+	header.Del(originState)
 	if r.isDelivery() { // the answer is only for an operator to read
 		header.Del("Accept-Encoding")
 	}

@@ -16,7 +16,7 @@ func TestTwoUpstreamsCannotShareKeysThatLeaveTheHostOut(t *testing.T) {
 		{hook + "+header:Host", other, ""},
 		{"ttl: 1h", other, ""},
 	} {
-		err := Check(sourceOf(t, up+c.top+"\nroutes: [{host: b.example, path: /, "+c.route+"}]\n"), io.Discard)
+		err := Check(t.Context(), sourceOf(t, up+c.top+"\nroutes: [{host: b.example, path: /, "+c.route+"}]\n"), io.Discard)
 		if (err != nil) != (c.want != "") || (err != nil && !strings.HasPrefix(err.Error(), c.want)) {
 			t.Errorf("%+v: got %v", c, err)
 		}

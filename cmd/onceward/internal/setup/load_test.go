@@ -181,7 +181,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{up + "skip: &a [*a]\n", "p.yaml:2: skip: want one value"},
 		{up + strings.Repeat("#", maxFile), "p.yaml: the file is larger than 1 MiB"},
 	} {
-		err := Check(sourceOf(t, c[0]), io.Discard)
+		err := Check(t.Context(), sourceOf(t, c[0]), io.Discard)
 		if _, ok := errors.AsType[*Mistake](err); !ok || !strings.HasPrefix(err.Error(), c[1]) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%.80q: got %v, want %s", c[0], err, c[1])
 		}

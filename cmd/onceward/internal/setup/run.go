@@ -16,6 +16,7 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/proxy"
 	"github.com/onceward/onceward/cmd/onceward/internal/storeurl"
+	"github.com/onceward/onceward/cmd/onceward/internal/telemetry"
 	"github.com/onceward/onceward/console"
 	"github.com/onceward/onceward/internal/problem"
 	"github.com/onceward/onceward/store/memstore"
@@ -26,17 +27,24 @@ type server struct {
 	source  *Source
 	log     *slog.Logger
 	keys    [][]byte
+	tracer  *telemetry.Tracer // nil if tracing is off
 	hangups <-chan os.Signal
 	queues  *deferral.Set
 	current atomic.Pointer[generation]
 }
 
 // Check returns what would keep a proxy from starting, short of opening its store or a listener.
-func Check(source *Source, stderr io.Writer) error {
+func Check(ctx context.Context, source *Source, stderr io.Writer) error {
 	p, err := source.load()
-	if err == nil {
-		_, _, err = try(p, p.logger(stderr))
+	if err != nil {
+		return err
 	}
+	log := p.logger(stderr)
+	if _, _, err := try(p, log); err != nil {
+		return err
+	}
+	tracer, err := startTracing(ctx, log)
+	tracer.Stop(ctx)
 	return err
 }
 
@@ -55,7 +63,12 @@ func Run(ctx context.Context, source *Source, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	s := &server{source: source, log: log, keys: keys, hangups: hangups}
+	tracer, err := startTracing(ctx, log)
+	if err != nil {
+		return err
+	}
+	defer tracer.Stop(ctx)
+	s := &server{source: source, log: log, keys: keys, tracer: tracer, hangups: hangups}
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", p.listen)
 	if err != nil {
 		return err
@@ -104,6 +117,9 @@ func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln n
 	if port != nil {
 		observers = append(observers, onceward.Observe(port.Meter.Observe))
 	}
+	if s.tracer != nil {
+		observers = append(observers, s.tracer.Option())
+	}
 	g, err := p.newGuard(store, s.keys, s.log, observers...)
 	if err != nil {
 		return err
@@ -149,6 +165,18 @@ func (s *server) route(host, path string) *deferral.Route {
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	route := s.route(r.Host, r.URL.Path)
+	if s.tracer == nil {
+		s.answer(w, r, route)
+		return
+	}
+	label := ""
+	if route != nil {
+		label = route.Label
+	}
+	s.tracer.Serve(w, r, label, func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, route) })
+}
+
+func (s *server) answer(w http.ResponseWriter, r *http.Request, route *deferral.Route) {
 	if route == nil {
 		problem.NoRoute.Write(w)
 		return

@@ -96,6 +96,7 @@ func (r *Route) assemble(a *assembly) error {
 		r.assembleUpstream,
 		r.assembleUpstreamTLS,
 		r.assemblePool,
+		r.assembleTracing,
 		r.assembleDoubt,
 		r.assembleReconcile,
 		r.assembleKeys,
