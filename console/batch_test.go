@@ -143,6 +143,16 @@ func TestBadOrdersChangeNothing(t *testing.T) {
 		happened(`"reason":""`):                                 "bad_request",
 		happened(`"result":"{\"id\":7,}"`):                      "bad_request",
 		happened(`"result":"1","status":200`):                   "bad_request",
+		with(`"reply":"{}"`):                                    "bad_request",
+		with(`"rpc_code":"NOT_FOUND"`):                          "bad_request",
+		happened(`"reply":"{"`):                                 "bad_request",
+		happened(`"reply":"{}","rpc_code":"5"`):                 "bad_request",
+		happened(`"reply":"{}","result":"1"`):                   "bad_request",
+		happened(`"rpc_message":"no"`):                          "bad_request",
+		happened(`"rpc_code":"OK"`):                             "bad_request",
+		happened(`"reply":"{\"id\":7}"`):                        "warnings",
+		happened(`"rpc_code":"UNAVAILABLE","rpc_message":"no"`): "warnings",
+		happened(`"rpc_code":"NOT_FOUND","rpc_message":"no"`):   "",
 		happened(`"status":200`):                                "warnings",
 	} {
 		if w := send(r, "POST", apiRoot+"/keys/resolve", body); codeOf(w) != want || r.inDoubt() != 1 {

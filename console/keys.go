@@ -49,7 +49,8 @@ type runLink struct {
 func (c *Console) listKeys(ctx context.Context, r *request) (any, error) {
 	q := r.query()
 	search := keys.Request{Text: q.text("q"), Filter: keys.Filter{
-		Name: q.text("name"), Caller: q.text("caller"), Path: q.text("path"), Status: q.httpStatus(), OlderThan: q.olderThan(),
+		Name: q.text("name"), Caller: q.text("caller"), Path: q.text("path"), Method: q.text("method"),
+		Status: q.httpStatus(), OlderThan: q.olderThan(),
 		State: onceward.State(q.oneOf("state", "running", "in-doubt", "done", "damaged")),
 	}}
 	search.Cursor, search.Limit = q.paging()

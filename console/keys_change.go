@@ -38,21 +38,44 @@ type keyVerdict struct {
 	Status  int         `json:"status"`
 	Headers http.Header `json:"headers"`
 	Body    string      `json:"body"`
+
+	Reply      *string `json:"reply"`
+	RPCCode    string  `json:"rpc_code"`
+	RPCMessage string  `json:"rpc_message"`
+}
+
+var errNoAnswer = badRequest("Give one answer for retries: the status of an HTTP response, the reply or the code of an RPC, or the result of a function call.")
+
+func countTrue(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
 }
 
 func (v *keyVerdict) change() (change keys.Change, err error) {
 	responds := v.Status != 0 || len(v.Headers) > 0 || v.Body != ""
+	fails := v.RPCCode != "" || v.RPCMessage != ""
+	returns, replies := v.Result != nil, v.Reply != nil
 	switch {
-	case !*v.Happened && responds:
+	case !*v.Happened && (responds || replies || fails):
 		return nil, badRequest("What did not happen has no response.")
 	case !*v.Happened:
 		return keys.DidNotHappen(), nil
-	case v.Result != nil && !responds:
+	case countTrue(responds, returns, replies, fails) != 1:
+		return nil, errNoAnswer
+	case returns:
 		change, err = keys.Returned([]byte(*v.Result))
-	case v.Result == nil && v.Status != 0:
+	case replies:
+		change, err = keys.Replied([]byte(*v.Reply))
+	case v.RPCCode != "":
+		change, err = keys.Failed(v.RPCCode, v.RPCMessage)
+	case v.Status != 0:
 		change, err = keys.Responded(v.Status, v.Headers, []byte(v.Body))
 	default:
-		return nil, badRequest("Give either the status of the response that retries get, or the result of a function call.")
+		return nil, errNoAnswer
 	}
 	if err != nil {
 		return nil, badRequest("This cannot be stored: %v.", err)

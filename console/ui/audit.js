@@ -14,8 +14,8 @@ const label = ({ subject }) => subject.key ?? subject.id ?? '';
 const context = ({ subject }) => [subject.queue, subject.step, describeCall(subject)].filter(Boolean).join(' · ');
 
 /** @param {AuditEntry} entry */
-function change({ action, verdict, status, by_hand, reason }) {
-  const details = [verdict?.replaceAll('-', ' '), status && `status ${status}`, by_hand && 'written by hand'].filter(Boolean);
+function change({ action, verdict, status, rpc_code, by_hand, reason }) {
+  const details = [verdict?.replaceAll('-', ' '), status && `status ${status}`, rpc_code, by_hand && 'written by hand'].filter(Boolean);
   return [details.length > 0 ? `${action}: ${details.join(', ')}` : action, small(reason && `“${reason}”`)];
 }
 

@@ -158,7 +158,7 @@ class ActionDialog {
       this.#closeButton('Cancel', h('button', { type: 'submit', class: danger ? 'primary danger' : 'primary' }, confirm)),
     );
     // Warnings are accepted only for the answer that they were about.
-    for (const field of form.querySelectorAll('textarea, [name=status]'))
+    for (const field of form.querySelectorAll('textarea, select, [name=status]'))
       field.addEventListener('input', () => trouble.replaceChildren());
     form.onsubmit = (event) => {
       event.preventDefault();

@@ -11,6 +11,7 @@ const filters = [
   { name: 'q', label: 'Key', hint: 'or its start' },
   { name: 'state', label: 'State', choices: ['in-doubt', 'running', 'done', 'damaged'] },
   { name: 'name', label: 'Name' },
+  { name: 'method', label: 'Method', hint: '/shop.Orders/Create' },
   ...requestFilters,
   ageFilter,
 ];

@@ -1,6 +1,6 @@
 import { h } from './dom.js';
 import { span } from './format.js';
-import { callerLink, code, describeCall, pill, request, small } from './parts.js';
+import { callerLink, code, describeCall, pill, request, small, unusualName } from './parts.js';
 import { href } from './route.js';
 
 /** @import { Action } from './dialog.js' */
@@ -12,6 +12,12 @@ import { href } from './route.js';
  */
 const workOf = ({ name, note }) => (name.startsWith('flow-step:') ? `${name} ${note}` : name);
 
+/** @param {Key} key */
+function answerOf({ method, rpc_method }) {
+  if (rpc_method) return 'reply';
+  return method ? 'response' : 'result';
+}
+
 /** @type {Action<Key>} */
 const happened = {
   label: 'It happened',
@@ -22,8 +28,8 @@ const happened = {
   path: 'keys/resolve',
   order: { happened: true },
   applies: (key) => key.state === 'in-doubt',
-  answer: (key) => (key.method ? 'response' : 'result'),
-  answerFor: (key) => (key.method ? undefined : workOf(key)),
+  answer: answerOf,
+  answerFor: (key) => (key.method ? undefined : (key.rpc_method ?? workOf(key))),
 };
 
 /** @type {Action<Key>} */
@@ -88,8 +94,8 @@ const actions = [
  * What is known of a key beside its state.
  * @param {Key} key
  */
-export function outcome({ status, reason, error, resolved, redacted }) {
-  return [status && `status ${status}`, reason, error, resolved && 'by a verdict', redacted && 'redacted']
+export function outcome({ status, rpc_code, reason, error, resolved, redacted }) {
+  return [status && `status ${status}`, rpc_code, reason, error, resolved && 'by a verdict', redacted && 'redacted']
     .filter(Boolean)
     .join('; ');
 }
@@ -104,7 +110,7 @@ export const keys = {
   actions,
   columns: {
     Key: (key) => [code(key.key, href(['keys', key.ref])), callerLink(key, ['keys'])],
-    Call: (key) => [request(key) || key.name, small(key.method ? key.name !== 'http' && key.name : key.note)],
+    Call: (key) => [request(key) || key.name, small(request(key) ? unusualName(key) : key.note)],
     State: (key) => [h('div', { class: 'state' }, pill(key.state), h('span', {}, outcome(key)))],
     Age: (key) => [span(key.age_seconds)],
   },

@@ -59,7 +59,13 @@ export function facts(rows) {
 }
 
 /** @param {Call} call */
-export const request = ({ method, path }) => [method, path].filter(Boolean).join(' ');
+export const request = ({ method, path, rpc_method }) => rpc_method ?? [method, path].filter(Boolean).join(' ');
+
+/**
+ * The name that a call is stored under, unless that goes without saying.
+ * @param {Call} call
+ */
+export const unusualName = ({ name, rpc_method }) => name !== (rpc_method ? 'rpc' : 'http') && name;
 
 /** @param {Call} call */
 export const callerOf = ({ caller }) => caller && `caller ${caller.slice(0, 8)}`;
@@ -68,8 +74,7 @@ export const callerOf = ({ caller }) => caller && `caller ${caller.slice(0, 8)}`
  * Names a call in full, since two records can have one key.
  * @param {Call} call
  */
-export const describeCall = (call) =>
-  [request(call), call.name !== 'http' && call.name, callerOf(call)].filter(Boolean).join(' · ');
+export const describeCall = (call) => [request(call), unusualName(call), callerOf(call)].filter(Boolean).join(' · ');
 
 /**
  * The caller, as a link to the list of its other records.

@@ -55,6 +55,7 @@ export interface Call {
   caller?: string;
   method?: string;
   path?: string;
+  rpc_method?: string;
 }
 
 export interface Key extends Item, Call {
@@ -71,6 +72,7 @@ export interface Key extends Item, Call {
   resolved?: boolean;
   redacted?: boolean;
   status?: number;
+  rpc_code?: string;
   error?: string;
 }
 
@@ -122,6 +124,7 @@ export interface AuditEntry {
   key_ref?: string;
   verdict?: string;
   status?: number;
+  rpc_code?: string;
   by_hand?: boolean;
   reason?: string;
   outcome: string;

@@ -25,7 +25,7 @@ type Entry struct {
 	Action  Action
 	Subject Subject
 	Verdict Verdict
-	Status  int  // of the HTTP response that was stored
+	Status  int  // of the HTTP response that was stored, or below 100 the code of an RPC's error
 	ByHand  bool // a person wrote the response or result that was stored
 
 	Outcome Outcome

@@ -3,6 +3,8 @@ package audit
 import (
 	"time"
 	"unicode/utf8"
+
+	"github.com/onceward/onceward/internal/rpcreply"
 )
 
 // A View is an entry as the command line and the admin API show it in JSON.
@@ -16,6 +18,7 @@ type View struct {
 	Subject    SubjectView `json:"subject"`
 	Verdict    Verdict     `json:"verdict,omitempty"`
 	Status     int         `json:"status,omitempty"`
+	RPCCode    string      `json:"rpc_code,omitempty"`
 	ByHand     bool        `json:"by_hand"`
 	Reason     string      `json:"reason,omitempty"`
 	Outcome    Outcome     `json:"outcome"`
@@ -39,10 +42,14 @@ type SubjectView struct {
 
 // View returns e for JSON.
 func (e Entry) View() View {
-	return View{
+	v := View{
 		ID: e.ID, Time: e.Time.UTC(), Actor: e.Actor, Via: e.Via, Address: e.Address, Action: e.Action, Subject: e.Subject.view(),
 		Verdict: e.Verdict, Status: e.Status, ByHand: e.ByHand, Reason: e.Reason, Outcome: e.Outcome, Error: e.Error, Unreadable: e.Unreadable,
 	}
+	if 0 < e.Status && e.Status < 100 {
+		v.Status, v.RPCCode = 0, rpcreply.Code(e.Status).String()
+	}
+	return v
 }
 
 func (s Subject) view() SubjectView {

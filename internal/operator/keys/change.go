@@ -9,6 +9,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/internal/rpcreply"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -17,6 +18,7 @@ import (
 var (
 	ErrNeedsResponse = errors.New("the record is of an HTTP request, and needs a response")
 	ErrNeedsResult   = errors.New("the record is of a function call, and needs a result")
+	ErrNeedsReply    = errors.New("the record is of an RPC, and needs a reply or a status code")
 )
 
 // ErrResolved means that a record holds a verdict, which only a [Correction] replaces.
@@ -63,15 +65,38 @@ func (Forget) describe(e audit.Entry) audit.Entry {
 	return e
 }
 
-type resolution struct {
-	verdict          onceward.Verdict
-	response, result bool // which of them the verdict holds, if either
-	corrects         bool
-	status           int
-	warnings         []string
+// A sort is what a record is of. Each sort stores its outcome in another form.
+type sort int
+
+const (
+	anySort sort = iota
+	aRequest
+	aFunction
+	anRPC
+)
+
+// needs returns r's sort, and the error for a verdict that suits another.
+func (r Record) needs() (sort, error) {
+	switch {
+	case r.IsHTTP():
+		return aRequest, ErrNeedsResponse
+	case r.IsRPC():
+		return anRPC, ErrNeedsReply
+	default:
+		return aFunction, ErrNeedsResult
+	}
 }
 
-// DidNotHappen resolves a record of either sort, so that its key can run again.
+type resolution struct {
+	suits    sort
+	verdict  onceward.Verdict
+	reply    rpcreply.Reply // in place of verdict for an RPC, whose record gives the method
+	corrects bool
+	status   int
+	warnings []string
+}
+
+// DidNotHappen resolves a record of any sort, so that its key can run again.
 func DidNotHappen() Change { return resolution{verdict: onceward.DidNotHappen()} }
 
 // Responded resolves an HTTP record with the response that retries get. A JSON
@@ -89,7 +114,7 @@ func Responded(status int, given http.Header, body []byte) (Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	return resolution{verdict: verdict, response: true, status: status, warnings: warnOf(status, header, body)}, nil
+	return resolution{verdict: verdict, suits: aRequest, status: status, warnings: warnOf(status, header, body)}, nil
 }
 
 // Returned resolves a function's record with the JSON that replays decode.
@@ -97,7 +122,7 @@ func Returned(result []byte) (Change, error) {
 	if err := json.Unmarshal(result, new(json.RawMessage)); err != nil {
 		return nil, fmt.Errorf("the result is not JSON: %w", err)
 	}
-	return resolution{verdict: onceward.Happened(onceward.Encoded(result)), result: true}, nil
+	return resolution{verdict: onceward.Happened(onceward.Encoded(result)), suits: aFunction}, nil
 }
 
 // Correction makes a verdict replace one that was given before, in place of
@@ -113,7 +138,7 @@ func Correction(c Change) Change {
 func (v resolution) Warnings() []string { return v.warnings }
 
 func (v resolution) describe(e audit.Entry) audit.Entry {
-	e.Action, e.ByHand, e.Status = audit.Resolve, v.response || v.result, v.status
+	e.Action, e.ByHand, e.Status = audit.Resolve, v.suits != anySort, v.status
 	e.Verdict = audit.VerdictOf(e.ByHand)
 	if v.corrects {
 		e.Action = audit.Correct
@@ -123,6 +148,7 @@ func (v resolution) describe(e audit.Entry) audit.Entry {
 
 func (v resolution) Check(r Record) error {
 	hasVerdict := r.State == onceward.StateDone && r.Resolved
+	needed, mismatch := r.needs()
 	switch {
 	case v.corrects && !hasVerdict:
 		return fmt.Errorf("it is %s, and only a key that was resolved as having happened can be corrected", r.State)
@@ -130,10 +156,8 @@ func (v resolution) Check(r Record) error {
 		return fmt.Errorf("it is done: %w", ErrResolved)
 	case !v.corrects && r.State != onceward.StateInDoubt:
 		return fmt.Errorf("it is %s, and only a key in doubt can be resolved", r.State)
-	case v.result && r.IsHTTP():
-		return ErrNeedsResponse
-	case v.response && !r.IsHTTP():
-		return ErrNeedsResult
+	case v.suits != anySort && v.suits != needed:
+		return mismatch
 	default:
 		return nil
 	}
@@ -142,6 +166,10 @@ func (v resolution) Check(r Record) error {
 func (v resolution) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
 	if err := v.Check(r); err != nil {
 		return err
+	}
+	if v.suits == anRPC {
+		v.reply.Method = r.RPCMethod
+		v.verdict = onceward.Happened(onceward.Encoded(v.reply.Encode()))
 	}
 	if v.corrects {
 		return g.Correct(ctx, r.Entry, v.verdict)

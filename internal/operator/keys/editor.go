@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,6 @@ func (ed Editor) Apply(ctx context.Context, c Change, r Record) error {
 // Subject names r in the audit trail.
 func (r Record) Subject() audit.Subject {
 	s := audit.Key(r.Name, r.Key)
-	s.Caller, s.Path = r.Caller, r.Path
+	s.Caller, s.Path = r.Caller, cmp.Or(r.Path, r.RPCMethod)
 	return s
 }

@@ -30,6 +30,7 @@ type Filter struct {
 	Caller    string // a Record.Caller, or NoCaller
 	Prefix    string // of the client's key
 	Path      string // the start of a request's
+	Method    string // an HTTP method, an RPC's full method, or "/pkg.Service/"
 	Status    int    // of a stored response
 	State     onceward.State
 	OlderThan time.Duration
@@ -38,7 +39,7 @@ type Filter struct {
 func (f Filter) matches(r Record) bool {
 	return (f.Caller == "" || f.Caller == r.Caller || f.Caller == NoCaller && r.Caller == "") &&
 		(f.State == "" || f.State == r.State) && (f.Status == 0 || f.Status == r.Status) &&
-		strings.HasPrefix(r.Path, f.Path) &&
+		strings.HasPrefix(r.Path, f.Path) && (f.Method == "" || r.hasMethod(f.Method)) &&
 		strings.HasPrefix(r.ClientKey, f.Prefix) && r.Age >= f.OlderThan
 }
 

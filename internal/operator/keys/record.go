@@ -11,6 +11,7 @@ import (
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/rpcreply"
 	"github.com/onceward/onceward/oncehttp"
 )
 
@@ -25,11 +26,14 @@ type Record struct {
 	Method, Path string
 	// Status is that of its stored response, or 0 if none can be read.
 	Status int
+	// RPCMethod is the full method of a gRPC or Connect call.
+	RPCMethod string
 	// Redacted says that its outcome was erased.
 	Redacted bool
 	// Exact says that [Search] found it by its whole key.
 	Exact bool
 
+	reply   *rpcreply.Reply // an RPC's, if it can be read
 	notKept bool
 	read    time.Time // by this host's clock
 }
@@ -42,11 +46,16 @@ var callersKey = regexp.MustCompile(`\x1f[0-9a-f]{32}$`)
 
 func newRecord(e onceward.Entry) Record {
 	r := Record{Entry: e, ClientKey: e.Key, read: time.Now()}
-	if m := requestNote.FindStringSubmatch(e.Note); m != nil && !e.JSON {
+	method, isRPC := rpcreply.MethodOf(e.Note)
+	switch m := requestNote.FindStringSubmatch(e.Note); {
+	case e.JSON:
+	case isRPC:
+		r.RPCMethod = method
+	case m != nil:
 		r.Method, r.Path = m[1], m[2]
 	}
 	// A function's key is any bytes, and is not split. A record that is damaged or absent has no note.
-	if r.IsHTTP() || e.State == onceward.StateDamaged || (e.State == onceward.StateAbsent && callersKey.MatchString(e.Key)) {
+	if r.IsHTTP() || r.IsRPC() || e.State == onceward.StateDamaged || (e.State == onceward.StateAbsent && callersKey.MatchString(e.Key)) {
 		if key, caller := oncehttp.SplitKey(e.Key); key != "" {
 			r.ClientKey, r.Caller = key, caller
 		}
@@ -59,6 +68,9 @@ func (r *Record) readOutcome() {
 	failure, failed := errors.AsType[*onceward.PermanentError](r.Err)
 	r.notKept = errors.Is(r.Err, onceward.ErrResultNotKept)
 	r.Redacted = errors.Is(r.Err, inside.ErrRedacted) || (failed && failure.Message == inside.Redacted)
+	if r.IsRPC() {
+		r.readReply()
+	}
 	if !r.IsHTTP() || r.Result == nil {
 		return
 	}
@@ -67,8 +79,11 @@ func (r *Record) readOutcome() {
 	}
 }
 
-// IsHTTP reports whether r is of an HTTP request, and not of a function call.
+// IsHTTP reports whether r is of an HTTP request.
 func (r Record) IsHTTP() bool { return r.Method != "" }
+
+// IsRPC reports whether r is of a gRPC or Connect call.
+func (r Record) IsRPC() bool { return r.RPCMethod != "" }
 
 func (r Record) sameCall(other Record) bool { return r.Name == other.Name && r.Key == other.Key }
 

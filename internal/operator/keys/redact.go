@@ -8,10 +8,11 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/inside"
+	"github.com/onceward/onceward/internal/rpcreply"
 )
 
 // Redact is the [Change] that erases a stored response or result. The key stays used for as long
-// as it would have, and a response's status is kept.
+// as it would have, and a response's status or an RPC's code is kept.
 type Redact struct{}
 
 // Check implements [Change].
@@ -33,8 +34,11 @@ func (c Redact) Apply(ctx context.Context, g *onceward.Guard, r Record) error {
 		return err
 	}
 	var stub []byte
-	if r.Status != 0 {
+	switch {
+	case r.Status != 0:
 		stub = inside.RedactedResponse(r.Status)
+	case r.reply != nil:
+		stub = (&rpcreply.Reply{Method: r.RPCMethod, Omitted: rpcreply.Redacted, Status: rpcreply.Status{Code: r.reply.Status.Code}}).Encode()
 	}
 	return inside.Redact(ctx, g, r.Entry, stub)
 }

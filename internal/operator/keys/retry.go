@@ -48,11 +48,18 @@ func (r Record) Retry() Retry {
 	}
 }
 
+const wontRun = "A retry will not run. "
+
 func (r Record) replay() Retry {
-	const wont = "A retry will not run. "
 	what, answered := "result", ""
 	if r.IsHTTP() {
 		what = "response"
+	}
+	if r.IsRPC() {
+		what = "reply"
+	}
+	if r.reply != nil {
+		answered = fmt.Sprintf(", and that its code was %s", r.reply.Status.Code)
 	}
 	if r.Status != 0 {
 		answered = fmt.Sprintf(", and that its status was %d", r.Status)
@@ -60,20 +67,22 @@ func (r Record) replay() Retry {
 	_, failed := errors.AsType[*onceward.PermanentError](r.Err)
 	switch {
 	case failed && r.Redacted:
-		return Retry{RetryRedacted, wont + "It gets the permanent error, whose message was redacted."}
+		return Retry{RetryRedacted, wontRun + "It gets the permanent error, whose message was redacted."}
 	case failed:
-		return Retry{RetryFailure, wont + "It gets the stored permanent error."}
+		return Retry{RetryFailure, wontRun + "It gets the stored permanent error."}
 	case r.Redacted:
-		return Retry{RetryRedacted, wont + "It gets an error, which says that the " + what + " was redacted" + answered + "."}
+		return Retry{RetryRedacted, wontRun + "It gets an error, which says that the " + what + " was redacted" + answered + "."}
 	case r.notKept:
-		return Retry{RetryNotKept, wont + "It gets an error, which says that the " + what + " was not kept" + answered + "."}
+		return Retry{RetryNotKept, wontRun + "It gets an error, which says that the " + what + " was not kept" + answered + "."}
 	case errors.Is(r.Err, onceward.ErrDamaged):
-		return Retry{RetryEncrypted, wont + "It gets the stored outcome if the service has its encryption key, which was not given here."}
+		return Retry{RetryEncrypted, wontRun + "It gets the stored outcome if the service has its encryption key, which was not given here."}
+	case r.IsRPC():
+		return r.replyRetry()
 	case r.IsHTTP() && r.Status == 0:
-		return Retry{RetryDamaged, wont + "It gets an error, since the stored response cannot be read."}
+		return Retry{RetryDamaged, wontRun + "It gets an error, since the stored response cannot be read."}
 	case r.IsHTTP():
-		return Retry{RetryReplay, fmt.Sprintf("%sIt gets the stored response, with status %d.", wont, r.Status)}
+		return Retry{RetryReplay, fmt.Sprintf("%sIt gets the stored response, with status %d.", wontRun, r.Status)}
 	default:
-		return Retry{RetryReplay, wont + "It gets the stored result."}
+		return Retry{RetryReplay, wontRun + "It gets the stored result."}
 	}
 }

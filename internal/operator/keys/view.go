@@ -35,6 +35,9 @@ type View struct {
 	Note   string `json:"note,omitempty"` // of a function call
 	Reason string `json:"reason,omitempty"`
 
+	RPCMethod string `json:"rpc_method,omitempty"`
+	RPCCode   string `json:"rpc_code,omitempty"` // such as OK or NOT_FOUND
+
 	Resolved bool `json:"resolved,omitempty"` // the outcome is a verdict, and not the work's own
 	Redacted bool `json:"redacted,omitempty"`
 
@@ -46,6 +49,12 @@ type View struct {
 	Headers    http.Header `json:"headers,omitempty"`
 	Body       *string     `json:"body,omitempty"` // or a function's encoded result
 	BodyBase64 string      `json:"body_base64,omitempty"`
+
+	// These are an RPC's, and are left out with the body.
+	BodyType   string      `json:"body_type,omitempty"` // a message's name, or rpcreply.JSON
+	RPCMessage string      `json:"rpc_message,omitempty"`
+	RPCDetails []Detail    `json:"rpc_details,omitempty"`
+	Trailers   http.Header `json:"trailers,omitempty"`
 }
 
 // View describes r. Stored headers and bodies may hold customers' data, and are
@@ -56,7 +65,7 @@ func (r Record) View(withBody bool) View {
 		Name: r.Name, NameBase64: Exact(r.Name),
 		Caller: r.Caller, State: string(r.State), Version: FormatVersion(r.Version),
 		Attempt: r.Attempt, AgeSeconds: seconds(r.Age),
-		Method: r.Method, Path: r.Path, Reason: r.Reason, Resolved: r.Resolved, Redacted: r.Redacted,
+		Method: r.Method, Path: r.Path, RPCMethod: r.RPCMethod, Reason: r.Reason, Resolved: r.Resolved, Redacted: r.Redacted,
 	}
 	if r.State != onceward.StateAbsent && r.State != onceward.StateDamaged {
 		v.Started = r.clock(-r.Age)
@@ -64,7 +73,7 @@ func (r Record) View(withBody bool) View {
 	if r.ExpiresIn > 0 {
 		v.ExpiresInSeconds, v.Expires = new(seconds(r.ExpiresIn)), r.clock(r.ExpiresIn)
 	}
-	if !r.IsHTTP() {
+	if !r.IsHTTP() && !r.IsRPC() {
 		v.Note = r.Note
 	}
 	switch refusal, refused := errors.AsType[*onceward.RefusedError](r.Err); {
@@ -75,6 +84,8 @@ func (r Record) View(withBody bool) View {
 	case r.State != onceward.StateDone:
 	case r.IsHTTP():
 		v.setResponse(r.Result, withBody)
+	case r.IsRPC():
+		v.setReply(r.Result, withBody)
 	case withBody:
 		v.setBody(r.Result)
 	}

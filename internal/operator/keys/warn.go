@@ -7,6 +7,8 @@ import (
 	"mime"
 	"net/http"
 	"strings"
+
+	"github.com/onceward/onceward/internal/rpcreply"
 )
 
 // warnOf returns what looks like a slip in a response that a person wrote.
@@ -37,4 +39,30 @@ func warnOfBody(status int, header http.Header, body []byte) []string {
 		return []string{fmt.Sprintf("The body is not valid JSON (%v). Every retry will get it as it is.", err)}
 	}
 	return nil
+}
+
+func warnOfReply(reply []byte) []string {
+	warnings := []string{"The reply cannot be checked against the method's schema here. If it does not fit, retries get an error, and nothing runs."}
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(reply, &fields)
+	switch {
+	case err != nil || fields == nil:
+		return append(warnings, "The reply is not a JSON object, as all but a few of protobuf's own types are.")
+	case len(fields) == 0:
+		return append(warnings, "The reply is empty. Every retry will succeed with no field set.")
+	default:
+		return warnings
+	}
+}
+
+func warnOfStatus(status rpcreply.Status) (warnings []string) {
+	switch status.Code {
+	case rpcreply.InvalidArgument, rpcreply.NotFound, rpcreply.AlreadyExists, rpcreply.FailedPrecondition, rpcreply.OutOfRange:
+	default:
+		warnings = append(warnings, fmt.Sprintf("A client may take %s for a fault that will pass. Every retry will get it, and the call will not run again.", status.Code))
+	}
+	if strings.TrimSpace(status.Text) == "" {
+		warnings = append(warnings, fmt.Sprintf("The message is empty. Every retry will get %s with no explanation.", status.Code))
+	}
+	return warnings
 }

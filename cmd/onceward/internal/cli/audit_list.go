@@ -143,7 +143,7 @@ func (l *auditListing) print(ctx context.Context, trail *audit.Trail, out printe
 
 // shownKey returns a subject's key or id as an operator knows it.
 func shownKey(s audit.SubjectView) string {
-	if s.Path != "" || s.Caller != "" { // an HTTP request's, which is known by the client's part
+	if s.Path != "" || s.Caller != "" { // an HTTP request's or an RPC's, which is known by the client's part
 		s.Key, _ = oncehttp.SplitKey(s.Key)
 	}
 	return s.Key + s.ID
@@ -156,6 +156,9 @@ func (t auditTable) print(v audit.View) error {
 	s, action := v.Subject, string(v.Action)
 	if v.Verdict != "" {
 		action += " " + string(v.Verdict)
+	}
+	if v.RPCCode != "" {
+		action += " " + v.RPCCode
 	}
 	if v.Status != 0 {
 		action += fmt.Sprintf(" %d", v.Status)

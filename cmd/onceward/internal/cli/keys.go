@@ -79,6 +79,7 @@ var keyStates = []string{
 func (o *keysOptions) addRangeFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.filter.Prefix, "prefix", "", "only keys that start with `TEXT`")
 	cmd.Flags().StringVar(&o.filter.Path, "path", "", "only requests whose path starts with `TEXT`")
+	cmd.Flags().StringVar(&o.filter.Method, "method", "", "only calls of this `METHOD`, such as /shop.v1.Orders/Create, /shop.v1.Orders/ or POST")
 	cmd.Flags().Var((*flagtype.Age)(&o.filter.OlderThan), "older-than", "only keys first used at least this long ago")
 }
 
@@ -102,7 +103,7 @@ func (o *keysOptions) addStateFlag(cmd *cobra.Command) {
 
 func (o *keysOptions) check(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not widen a selection.
-	for _, name := range []string{"name", "caller", "prefix", "path", "state", "version"} {
+	for _, name := range []string{"name", "caller", "prefix", "path", "method", "state", "version"} {
 		if f := cmd.Flag(name); f != nil && f.Changed && f.Value.String() == "" {
 			return usageError("--%s is empty", name)
 		}

@@ -199,6 +199,8 @@ func advice(err error) string {
 		return "; --correct replaces that verdict"
 	case errors.Is(err, keys.ErrNeedsResponse):
 		return "; use --status and --body"
+	case errors.Is(err, keys.ErrNeedsReply):
+		return "; use --reply, or --code and --message"
 	case errors.Is(err, keys.ErrNeedsResult):
 		return "; use --result"
 	default:

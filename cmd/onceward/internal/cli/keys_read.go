@@ -79,7 +79,7 @@ double quotes.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&showBody, "show-body", false, "also show the stored headers and body, or the function's result")
+	cmd.Flags().BoolVar(&showBody, "show-body", false, "also show the stored headers and body, the RPC's reply, or the function's result")
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/onceward/onceward/internal/audit"
 	"github.com/onceward/onceward/internal/operator/keys"
+	"github.com/onceward/onceward/internal/rpcreply"
 )
 
 // tableBlock is how many rows are aligned together, and so held in memory.
@@ -93,18 +95,36 @@ func (d *keyDetails) print(detail keyDetail) error {
 	for _, e := range detail.History {
 		field("History", historyLine(e))
 	}
-	for _, name := range slices.Sorted(maps.Keys(v.Headers)) {
-		for _, value := range v.Headers[name] {
-			field("Header", name+": "+value)
+	contentFields(v, field)
+	_, err := d.w.Write(text)
+	return err
+}
+
+// contentFields gives field what --show-body adds. A protobuf message is in base64.
+func contentFields(v keys.View, field func(label, value string)) {
+	each := func(label string, fields map[string][]string) {
+		for _, name := range slices.Sorted(maps.Keys(fields)) {
+			for _, value := range fields[name] {
+				field(label, name+": "+value)
+			}
 		}
 	}
-	if v.Body != nil {
+	each("Header", v.Headers)
+	each("Trailer", v.Trailers)
+	field("Message", v.RPCMessage)
+	for _, detail := range v.RPCDetails {
+		field("Detail", strings.TrimSpace(detail.Type+" "+base64.StdEncoding.EncodeToString(detail.Value)))
+	}
+	field("Type", v.BodyType)
+	switch {
+	case v.Body == nil:
+	case v.RPCMethod != "" && v.BodyType != rpcreply.JSON:
+		field("Base64", base64.StdEncoding.EncodeToString([]byte(*v.Body)))
+	default:
 		for line := range strings.Lines(*v.Body) {
 			field("Body", strings.TrimSuffix(line, "\n"))
 		}
 	}
-	_, err := d.w.Write(text)
-	return err
 }
 
 func (*keyDetails) close() error { return nil }
@@ -162,11 +182,13 @@ func summary(v keys.View) string {
 	return fmt.Sprintf("%s, found %s, %s old", keys.Printable(cmp.Or(call(v), v.Name)), v.State, span(v.AgeSeconds))
 }
 
-func call(v keys.View) string { return cmp.Or(v.Note, strings.TrimSpace(v.Method+" "+v.Path)) }
+func call(v keys.View) string {
+	return cmp.Or(v.Note, v.RPCMethod, strings.TrimSpace(v.Method+" "+v.Path))
+}
 
 func status(v keys.View) string {
 	if v.Status == 0 {
-		return ""
+		return v.RPCCode
 	}
 	return strconv.Itoa(v.Status)
 }
