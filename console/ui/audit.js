@@ -15,7 +15,9 @@ const context = ({ subject }) => [subject.queue, subject.step, describeCall(subj
 
 /** @param {AuditEntry} entry */
 function change({ action, verdict, status, rpc_code, by_hand, reason }) {
-  const details = [verdict?.replaceAll('-', ' '), status && `status ${status}`, rpc_code, by_hand && 'written by hand'].filter(Boolean);
+  const details = [verdict?.replaceAll('-', ' '), status && `status ${status}`, rpc_code, by_hand && 'written by hand'].filter(
+    Boolean,
+  );
   return [details.length > 0 ? `${action}: ${details.join(', ')}` : action, small(reason && `“${reason}”`)];
 }
 

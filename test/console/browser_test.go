@@ -38,6 +38,7 @@ func TestInChromium(t *testing.T) {
 		"CONSOLE_POSTGRES="+postgres.URL,
 		"CONSOLE_REDIS="+testserver.Redis(t).URL,
 		"CONSOLE_SERVICE="+startService(t, postgres.DSN),
+		"CONSOLE_RPC="+startRPCConsole(t),
 	)
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
 	err = cmd.Run()

@@ -145,3 +145,33 @@ for (const name of Object.keys(stores)) {
     await first.see('tbody tr', /first.*console.*pay-1.*resolve: happened.*in the ledger.*done/);
   });
 }
+
+test("an RPC's key is found by its method, and takes a reply or an error", async (t) => {
+  const { page, dialog, button, see, filter, follow, confirm, tidy } = await open(t, process.env.CONSOLE_RPC, {
+    hash: '#/keys',
+    token: null,
+  });
+  await see('.pager', '3 keys');
+  await page.getByLabel('Select this page').check();
+  await button('It happened').click();
+  await see('dialog', 'One result cannot suit each');
+  await button('Close').click();
+
+  await filter('Method', '/shop.v1.Orders/Create');
+  await see('.pager', '2 keys');
+  await see('tbody tr', /order-1\/shop\.v1\.Orders\/Createin doubt/);
+  await tidy('rpc-keys');
+  await follow('order-1');
+  await button('It happened: order-1').click();
+  await confirm('Store this answer', { 'Reply, as protobuf JSON': '{"id":"7"}' });
+  await see('dialog .warning', /schema/);
+  await tidy('rpc-verdict');
+  await dialog.getByLabel('Store it all the same').check();
+  await confirm('Store this answer');
+  await Promise.all([see('.facts', 'OK; by a verdict'), see('.facts', 'written by hand')]);
+
+  await button('Correct the answer: order-1').click();
+  await dialog.getByLabel('Code').selectOption('NOT_FOUND');
+  await confirm('Store this answer', { Message: 'no such product' });
+  await Promise.all([see('.facts', 'with code NOT_FOUND'), see('tbody tr', 'correct: happened, NOT_FOUND')]);
+});

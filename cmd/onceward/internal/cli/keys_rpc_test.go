@@ -24,7 +24,7 @@ func TestMethodSelectsWholeNames(t *testing.T) {
 	} {
 		s.lists(want, "--method", method)
 	}
-	s.says(2, []string{"forget", "--all", "--method", ""}, "--method is empty")
+	s.says(2, []string{"resolve", "--all", "--did-not-happen", "--method", ""}, "--method is empty")
 }
 
 func TestABadVerdictOnAnRPCChangesNothing(t *testing.T) {
