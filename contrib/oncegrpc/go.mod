@@ -1,0 +1,12 @@
+module github.com/onceward/onceward/contrib/oncegrpc
+
+go 1.26.0
+
+require (
+	github.com/onceward/onceward v0.0.0
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20261202194610-22e8acf14972
+	google.golang.org/grpc v1.85.0
+	google.golang.org/protobuf v1.36.12
+)
+
+replace github.com/onceward/onceward => ../..
