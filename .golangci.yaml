@@ -94,7 +94,7 @@ linters:
             - { pkg: github.com/onceward/onceward/store/, desc: the user chooses the store }
         internal:
           list-mode: lax
-          files: ["${config-path}/internal/**", "!${config-path}/internal/operator/keys/**", "!${config-path}/internal/spans/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/operator/keys/**", "!${config-path}/internal/rpc/**", "!${config-path}/internal/spans/**", "!$test"]
           allow: [github.com/onceward/onceward/internal/]
           deny:
             - { pkg: github.com/onceward/onceward, desc: shared helpers lie below the product's packages }
@@ -106,6 +106,15 @@ linters:
             - github.com/onceward/onceward$
             - github.com/onceward/onceward/internal/
             - github.com/onceward/onceward/oncehttp$
+        rpc: # rpc lies above the Guard, and below the gRPC and Connect interceptors
+          list-mode: strict
+          files: ["${config-path}/internal/rpc/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/onceward/onceward$
+            - github.com/onceward/onceward/internal/
+            - golang.org/x/sync/semaphore
+            - google.golang.org/protobuf/
         spans: # spans lies above the Guard, and below contrib/onceotel and the program
           list-mode: strict
           files: ["${config-path}/internal/spans/**", "!$test"]
@@ -139,6 +148,8 @@ linters:
           list-mode: lax
           files: [$all, "!${config-path}/contrib/**", "!${config-path}/test/**", "!${config-path}/bench/**"]
           deny:
+            - { pkg: connectrpc.com/, desc: it belongs in a contrib module }
+            - { pkg: google.golang.org/grpc, desc: it belongs in a contrib module }
             - { pkg: github.com/gin-gonic/, desc: it belongs in a contrib module }
             - { pkg: github.com/labstack/, desc: it belongs in a contrib module }
             - { pkg: github.com/nats-io/, desc: it belongs in a contrib module }

@@ -38,6 +38,9 @@ var (
 	misconfigured    = refusal{problem.Misconfigured, rpcreply.Internal, false}
 	tooDeep          = reworded(refusal{problem.BodyTooLarge(0), rpcreply.InvalidArgument, false},
 		fmt.Sprintf("The message is nested over %d levels deep, and the call did not run. Send a flatter one.", maxDepth))
+	unfitting = reworded(notKept(0),
+		"This call ran, but its stored reply does not fit the method's schema. Do not send it with a new key: "+
+			"tell the operator, who can mend a verdict with `onceward keys resolve --correct`.")
 	unreadable = reworded(inDoubt(false),
 		"The record of this key cannot be read, and the call may have run. A new key could run it twice: "+
 			"tell the operator, whose log has the cause.")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -15,16 +16,6 @@ import (
 	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/rpcreply"
 )
-
-// Happened returns the verdict that a call took effect, with the reply that retries get.
-func Happened(reply proto.Message) onceward.Verdict {
-	var stored rpcreply.Reply
-	var err error
-	if stored.Body, err = encodeMessage(reply); err != nil {
-		stored.Omitted = rpcreply.Unencodable
-	}
-	return onceward.Happened(onceward.Encoded(stored.Encode()))
-}
 
 func encodeMessage(v any) (rpcreply.Message, error) {
 	m := asProto(v)
@@ -76,13 +67,9 @@ func (x *exchange) replayable(md Metadata) Metadata {
 
 func (x *exchange) replay(ctx context.Context, call *onceward.Call) Answer {
 	var stored *rpcreply.Reply
-	var message any
 	result, err := call.Result()
 	if err == nil {
 		stored, err = rpcreply.Decode(result)
-	}
-	if err == nil && stored.Omitted == 0 && stored.Status.Code == rpcreply.OK {
-		message, err = x.decodeMessage(stored.Body)
 	}
 	switch {
 	case errors.Is(err, inside.ErrRedacted):
@@ -94,6 +81,13 @@ func (x *exchange) replay(ctx context.Context, call *onceward.Call) Answer {
 		return unreadable.answer()
 	case stored.Omitted != 0:
 		return notKept(stored.Omitted).answer("original_code", stored.Status.Code.String())
+	}
+	var message any
+	if stored.Status.Code == rpcreply.OK {
+		if message, err = x.decodeMessage(stored.Body); err != nil {
+			x.logError(ctx, "the stored reply does not fit the method", err)
+			return unfitting.answer()
+		}
 	}
 	stored.Trailer[ReplayedTrailer] = []string{"true"}
 	return Answer{Message: message, Status: stored.Status, Header: stored.Header, Trailer: stored.Trailer}.marked(outcomeStored, false)
@@ -113,6 +107,9 @@ func (x *exchange) decodeMessage(body rpcreply.Message) (proto.Message, error) {
 		m = dynamicpb.NewMessage(schema.Output())
 	default:
 		m = &emptypb.Empty{} // it keeps the bytes as unknown fields, and sends them on
+	}
+	if body.Type == rpcreply.JSON {
+		return m, protojson.Unmarshal(body.Value, m)
 	}
 	return m, proto.Unmarshal(body.Value, m)
 }
