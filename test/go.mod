@@ -3,6 +3,7 @@ module github.com/onceward/onceward/test
 go 1.26.0
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/coder/websocket v1.8.15
 	github.com/colinmarc/hdfs/v2 v2.9.0
@@ -18,6 +19,7 @@ require (
 	github.com/twmb/franz-go v1.22.4
 	go.opentelemetry.io/proto/otlp v1.11.0
 	go.yaml.in/yaml/v3 v3.0.6
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20261202194610-22e8acf14972
 	google.golang.org/grpc v1.85.0
 	google.golang.org/protobuf v1.36.12
 	gorm.io/driver/postgres v1.6.3
@@ -51,7 +53,6 @@ require (
 	go.opentelemetry.io/otel/trace v1.48.0 // indirect
 	go.yaml.in/yaml/v4 v4.0.0 // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20261202194610-22e8acf14972 // indirect
-	google.golang.org/genproto/googleapis/rpc v0.0.0-20261202194610-22e8acf14972 // indirect
 )
 
 require (
@@ -75,7 +76,9 @@ require (
 	github.com/mattn/go-isatty v0.0.24 // indirect
 	github.com/ncruces/go-strftime v1.1.0 // indirect
 	github.com/onceward/onceward/contrib/onceamqp v0.0.0
+	github.com/onceward/onceward/contrib/onceconnect v0.0.0
 	github.com/onceward/onceward/contrib/oncegorm v0.0.0
+	github.com/onceward/onceward/contrib/oncegrpc v0.0.0
 	github.com/onceward/onceward/contrib/oncekafka v0.0.0
 	github.com/onceward/onceward/contrib/oncenats v0.0.0
 	github.com/onceward/onceward/contrib/onceotel v0.0.0
@@ -108,3 +111,7 @@ replace github.com/onceward/onceward/contrib/onceotel => ../contrib/onceotel
 replace github.com/onceward/onceward/contrib/onceprom => ../contrib/onceprom
 
 replace github.com/onceward/onceward/contrib/oncegorm => ../contrib/oncegorm
+
+replace github.com/onceward/onceward/contrib/oncegrpc => ../contrib/oncegrpc
+
+replace github.com/onceward/onceward/contrib/onceconnect => ../contrib/onceconnect
