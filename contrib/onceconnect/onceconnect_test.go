@@ -229,3 +229,18 @@ func TestTheClientsKeyDoesNotMakeNetHTTPResend(t *testing.T) {
 		t.Errorf("two calls ran an unguarded handler %d times", runs.Load())
 	}
 }
+
+func TestAReconcilerCanAnswerWithAnError(t *testing.T) {
+	reconcile := onceward.Reconcile(func(_ context.Context, e onceward.Entry) (onceward.Verdict, error) {
+		if method, key, _ := onceconnect.ParseCall(e); method != procedure || key != "lamp" {
+			t.Errorf("the call is %q with the key %q", method, key)
+		}
+		return onceconnect.Failed(connect.NewError(connect.CodeNotFound, errors.New("no lamps"))), nil
+	})
+	field := onceconnect.KeyField("value")
+	client := serve(t, connect.NewUnaryHandler(procedure,
+		func(context.Context, *request) (*response, error) { return nil, context.DeadlineExceeded },
+		guarded(field, onceconnect.OnDoubt(reconcile))), connect.WithInterceptors(onceconnect.ClientInterceptor(field)))
+	wantCode(t, client, connect.NewRequest(wrapperspb.String("lamp")), connect.CodeDeadlineExceeded)
+	wantCode(t, client, connect.NewRequest(wrapperspb.String("lamp")), connect.CodeNotFound)
+}

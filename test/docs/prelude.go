@@ -23,6 +23,7 @@ import (
 	_ "testing"
 	_ "time"
 
+	"connectrpc.com/connect"
 	_ "github.com/colinmarc/hdfs/v2"
 	_ "github.com/hashicorp/go-retryablehttp"
 	_ "github.com/jackc/pgx/v5"
@@ -42,6 +43,7 @@ import (
 	_ "github.com/onceward/onceward/console"
 	"github.com/onceward/onceward/consumer"
 	_ "github.com/onceward/onceward/contrib/onceamqp"
+	_ "github.com/onceward/onceward/contrib/onceconnect"
 	_ "github.com/onceward/onceward/contrib/oncegorm"
 	_ "github.com/onceward/onceward/contrib/oncekafka"
 	_ "github.com/onceward/onceward/contrib/oncenats"
@@ -153,6 +155,16 @@ var (
 	antiques    *shop
 	checkout    *flow.Flow[Order, Receipt]
 	errNoCharge error
+)
+
+// Connect. shopconnect stands for a generated package.
+var (
+	checkToken  connect.Interceptor
+	shopService any
+	shopconnect struct {
+		NewShopHandler func(any, ...connect.HandlerOption) (string, http.Handler)
+		NewShopClient  func(connect.HTTPClient, string, ...connect.ClientOption) any
+	}
 )
 
 // Protobuf.
