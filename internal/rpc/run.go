@@ -26,14 +26,17 @@ func (x *exchange) run(call *onceward.Call, fingerprint []byte) Answer {
 		defer cancel()
 	}
 	a := x.handler(ctx)
+	hidden := slices.Contains(a.Trailer[outcomeTrailer], outcomeUnknown)
 	a.Own, a.Trailer = true, withoutMarks(a.Trailer)
 	if a.Err != nil && a.Status.Code == rpcreply.OK { // an error is never stored as a success
 		a.Status, a.Own = Status{Code: rpcreply.Unknown, Text: a.Err.Error()}, false
 	}
-	return x.finish(ctx, call, a)
+	return x.finish(ctx, call, a, hidden)
 }
 
-func (x *exchange) finish(ctx context.Context, call *onceward.Call, a Answer) Answer {
+// finish ends the claim. hidden says that the answer is that of an inner interceptor,
+// or of another server, and stands in for an outcome that is not known.
+func (x *exchange) finish(ctx context.Context, call *onceward.Call, a Answer, hidden bool) Answer {
 	code := a.Status.Code
 	_, flowPending := inside.Calls.HandedOver(call)
 	pendingError := errors.Is(a.Err, inside.ErrPending)
@@ -54,6 +57,11 @@ func (x *exchange) finish(ctx context.Context, call *onceward.Call, a Answer) An
 		return x.interrupted(ctx, call)
 	case code == rpcreply.DeadlineExceeded, code == rpcreply.Canceled, hidesEffect(ctx, a.Err):
 		return x.doubt(call, a, "the handler could not tell its outcome")
+	case hidden && saysNotDone(a.Status) && !unanswered.Noted(ctx):
+		call.Release() // the inner key guards the retry
+		return a.marked(outcomeUnknown, true)
+	case hidden:
+		return x.doubt(call, a, "the handler passed on an unknown outcome")
 	case x.options.InTx && !blamesCaller(a.Status):
 		return x.release(call, a)
 	case !saysNotDone(a.Status):

@@ -99,7 +99,7 @@ func Decode(data []byte) (*Reply, error) {
 	r := &Reply{Method: in.Text()}
 	omitted, code := in.Int(), in.Int()
 	r.Status.Text = in.Text()
-	for n := in.Count(); n > 0; n-- {
+	for n := in.Count(); n > 0 && in.Len() > 0; n-- {
 		r.Status.Details = append(r.Status.Details, Message{in.Text(), in.Bytes()})
 	}
 	r.Header, r.Trailer = readMetadata(in), readMetadata(in)
