@@ -116,11 +116,14 @@ func TestARetryPolicyStopsWhereARetryIsPointless(t *testing.T) {
 	for name, c := range map[string]struct {
 		err      error
 		attempts int32
-	}{"stored": {down, 1}, "in doubt": {onceward.InDoubt(down), 1}, "not done": {onceward.NotDone(down), 3}} {
+	}{
+		"stored": {down, 1}, "in doubt": {onceward.InDoubt(down), 1}, "not done": {onceward.NotDone(down), 3},
+		"for now": {must(status.Convert(down).WithDetails(&errdetails.RetryInfo{})).Err(), 3},
+	} {
 		s := start(t, func(context.Context) error { return c.err })
 		_, err := s.call(t.Context())
 		if s.attempts.Load() != c.attempts || s.runs.Load() != c.attempts || status.Code(err) != codes.Unavailable ||
-			errors.Is(err, onceward.ErrInDoubt) != (name == "in doubt") {
+			(onceward.Classify(t.Context(), err) == onceward.StateInDoubt) != (name == "in doubt") {
 			t.Errorf("%s: %d attempts made %d runs, and got %v", name, s.attempts.Load(), s.runs.Load(), err)
 		}
 		if got := status.Convert(err).Message(); c.attempts == 1 && got != "the bank is down" {

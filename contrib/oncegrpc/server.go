@@ -5,6 +5,7 @@ package oncegrpc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -105,6 +106,9 @@ func (s *heldStream) SetTrailer(md metadata.MD) error {
 }
 
 func (s *heldStream) answer(reply any, err error) rpc.Answer {
+	if _, ok := err.(withStatus); ok && errors.Unwrap(err) == nil { //nolint:errorlint // one that is wrapped came from another server
+		err = rpc.Plain(err) // the handler chose this status, so its code decides
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return rpc.Answer{

@@ -53,15 +53,29 @@ type Failure struct {
 // Mark returns err marked as in doubt if the call may have run without its result
 // coming back, and tells the call whose work ctx belongs to.
 //
-// Any other error stays as it is, which [onceward.Classify] reads as not done.
-// [onceward.NotDone] would speak for all of that work, and not for this call alone.
+// Any other error is made [Plain]. [onceward.NotDone] would speak for all of that
+// work, and not for this call alone.
 func Mark(ctx context.Context, err error, f Failure) error {
-	if err == nil || !f.mayHaveRun() {
-		return err
+	switch {
+	case err == nil:
+		return nil
+	case !f.mayHaveRun():
+		return Plain(err)
 	}
 	unanswered.Note(ctx)
 	return onceward.InDoubt(err)
 }
+
+// Plain has [onceward.Classify] take err for an ordinary failure, even if it looks
+// like a lost reply, as any Unavailable does. Marks on err still count.
+func Plain(err error) error { return plainError{err} }
+
+type plainError struct{ error }
+
+func (e plainError) Unwrap() error { return e.error }
+
+// SafeToRetry is the sign that package unanswered looks for.
+func (plainError) SafeToRetry() bool { return true }
 
 func (f Failure) mayHaveRun() bool {
 	says := func(outcome string) bool { return slices.Contains(f.Trailer[outcomeTrailer], outcome) }
