@@ -34,6 +34,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	_ "google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	"gorm.io/gorm"
@@ -45,6 +47,7 @@ import (
 	_ "github.com/onceward/onceward/contrib/onceamqp"
 	_ "github.com/onceward/onceward/contrib/onceconnect"
 	_ "github.com/onceward/onceward/contrib/oncegorm"
+	_ "github.com/onceward/onceward/contrib/oncegrpc"
 	_ "github.com/onceward/onceward/contrib/oncekafka"
 	_ "github.com/onceward/onceward/contrib/oncenats"
 	_ "github.com/onceward/onceward/contrib/onceotel"
@@ -155,6 +158,13 @@ var (
 	antiques    *shop
 	checkout    *flow.Flow[Order, Receipt]
 	errNoCharge error
+)
+
+// gRPC.
+var (
+	recoverCall, authenticateCall grpc.UnaryServerInterceptor
+	tlsCredentials                credentials.TransportCredentials
+	findReceipt                   func(context.Context, string) (*structpb.Value, error)
 )
 
 // Connect. shopconnect stands for a generated package.
