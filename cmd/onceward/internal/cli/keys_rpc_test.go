@@ -8,7 +8,7 @@ import (
 	"github.com/onceward/onceward/internal/rpcreply"
 )
 
-// rpcInDoubt leaves the record that an interceptor would. test/rpcops has a real server.
+// rpcInDoubt leaves the record that an interceptor would. test/rpc_keys_test.go has a real server.
 func (s *shop) rpcInDoubt(key, method string) {
 	s.begin(key, onceward.Note(rpcreply.Note(method))).Doubt("no answer")
 }
