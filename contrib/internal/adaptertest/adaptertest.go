@@ -62,7 +62,7 @@ func (a Adapter[H]) panicInAStreamDoesNotLookWhole(t *testing.T) {
 	s := a.Serve(t, a.PanicInStream)
 	resp, err := s.Send("k", "ann")
 	if err == nil {
-		defer resp.Body.Close()
+		defer func() { _ = resp.Body.Close() }()
 		_, err = io.ReadAll(resp.Body)
 	}
 	if err == nil {
