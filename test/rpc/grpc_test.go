@@ -76,7 +76,7 @@ func (grpcLibrary) serve(s *shop, o options) (string, error) {
 func describe(s *shop) *grpc.ServiceDesc {
 	desc := &grpc.ServiceDesc{ServiceName: "shop.Shop"}
 	for _, name := range []string{"Create", "Cancel", "Quote"} {
-		handler := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc.MethodHandler has this order
+		handler := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			var order proto.Message = new(shoppb.Order)
 			if s.order != nil {
 				order = dynamicpb.NewMessage(s.order)
