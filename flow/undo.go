@@ -80,7 +80,7 @@ func (a *attempt) undoAll(ctx context.Context) {
 // that in an open transaction, unseen, and could otherwise commit a step that nothing undoes.
 func (a *attempt) fence(ctx context.Context) error {
 	c := call{stepConfig: stepConfig{policy: onceward.Rerun}, position: a.next}
-	_, err := onceward.Do(ctx, a.guard, a.steps, a.recordKey(c), func(ctx context.Context) (struct{}, error) {
+	_, err := onceward.Do(a.named(ctx, c), a.guard, a.steps, a.recordKey(c), func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, onceward.NotDone(a.mayAct(ctx, call{isUndo: true}))
 	}, append(a.callOptions(c), onceward.Note("no step runs from here on"))...)
 	return err

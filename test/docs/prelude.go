@@ -17,6 +17,7 @@ import (
 	_ "os"
 	_ "path/filepath"
 	_ "reflect"
+	_ "runtime/trace"
 	_ "slices"
 	_ "strings"
 	_ "sync/atomic"
