@@ -29,7 +29,7 @@ func (t *Tracer) Origin(ctx context.Context) tracing.Origin {
 // StartAttempt starts a new trace, because an attempt can come days after its poster's has ended.
 // An origin that does not parse gives no link.
 func (t *Tracer) StartAttempt(ctx context.Context, a tracing.Attempt) (inner context.Context, end func(tracing.Outcome)) {
-	inner, end = ctx, func(tracing.Outcome) {}
+	inner, end = ctx, func(tracing.Outcome) {} //nolint:wastedassign // these are returned after a panic
 	defer contain()
 	opts := []trace.SpanStartOption{
 		trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(attrAttempt.Int(a.Number)),
