@@ -6,9 +6,11 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/baggage"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -127,12 +129,14 @@ type brokenExporter struct{ sdk.SpanExporter }
 func (brokenExporter) ExportSpans(context.Context, []sdk.ReadOnlySpan) error { panic("a bug") }
 
 func TestATracerThatPanicsFailsNoFlowOrEvent(t *testing.T) {
+	var reported atomic.Int64
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(error) { reported.Add(1) }))
 	p := startProcess(t, filepath.Join(t.TempDir(), "shop.db"), brokenExporter{})
 	p.tracer = noop.Tracer{} // for the shop's own spans
 	s := openShop(t, p, func(context.Context) error { return nil })
 	must(s.checkout.Run(t.Context(), "order-1", "tea"))
 	s.finish(t)
-	if stats := must(s.receipts.Stats(t.Context())); stats.Failed != 0 {
-		t.Errorf("%d events failed", stats.Failed)
+	if stats := must(s.receipts.Stats(t.Context())); stats.Failed != 0 || reported.Load() != 2 {
+		t.Errorf("%d events failed, and %d of 2 attempts reported the panic", stats.Failed, reported.Load())
 	}
 }
