@@ -38,6 +38,8 @@ func ClientInterceptor(opts ...ClientOption) connect.Interceptor {
 }
 
 func (c *config) call(ctx context.Context, req connect.AnyRequest, next connect.UnaryFunc) (connect.AnyResponse, error) {
+	// A call that ended in doubt has left its key there.
+	_, resent := req.Header()[rpc.KeyHeader] //nolint:staticcheck // it is in lower case, as set below
 	key, guarded, refused := rpc.KeyFor(ctx, requestOf(req), c.KeyField)
 	switch {
 	case !guarded:
@@ -54,6 +56,9 @@ func (c *config) call(ctx context.Context, req connect.AnyRequest, next connect.
 	res, err := next(attempts.watch(ctx), req)
 	if err != nil {
 		failure := rpc.Failure{Status: statusOf(err), Trailer: rpc.Metadata{}, Sent: attempts.sent()}
+		if resent {
+			failure.Sent = rpc.SentUnknown
+		}
 		readHeaders(failure.Trailer, metaOf(err))
 		err = rpc.Mark(ctx, err, failure)
 	}

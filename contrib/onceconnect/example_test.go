@@ -30,7 +30,7 @@ func Example() {
 		fmt.Println("ordering a", item.GetValue())
 		return wrapperspb.String("order 1"), nil
 	}
-	server := httptest.NewServer(connect.NewUnaryHandlerSimple("/shop.Shop/Order", order, connect.WithInterceptors(once)))
+	server := httptest.NewServer(onceconnect.Handler(connect.NewUnaryHandlerSimple("/shop.Shop/Order", order, connect.WithInterceptors(once))))
 	defer server.Close()
 
 	client := connect.NewClient[text, text](server.Client(), server.URL+"/shop.Shop/Order",

@@ -53,6 +53,10 @@ func counting(runs *atomic.Int32) handler {
 }
 
 func serve(t *testing.T, h http.Handler, opts ...connect.ClientOption) *connect.Client[text, text] {
+	return serveBare(t, onceconnect.Handler(h), opts...)
+}
+
+func serveBare(t *testing.T, h http.Handler, opts ...connect.ClientOption) *connect.Client[text, text] {
 	server := httptest.NewUnstartedServer(h)
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -133,10 +137,10 @@ func TestAHandlerThatDeclaresNoSideEffectsPasses(t *testing.T) {
 }
 
 // serveToCertificates returns a function that makes a client with a new certificate.
+// TLS is set on the listener, so the http.Server shows no sign of it.
 func serveToCertificates(t *testing.T, h http.Handler) func() *connect.Client[text, text] {
 	server := httptest.NewUnstartedServer(h)
 	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
-	server.Config.TLSConfig = server.TLS
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return func() *connect.Client[text, text] {
@@ -169,7 +173,7 @@ func TestAKeyIsBoundToTheClientsCertificate(t *testing.T) {
 }
 
 func TestAKeyIsBoundToTheHostIfThatIsACredential(t *testing.T) {
-	client := serve(t, onceconnect.Handler(connect.NewUnaryHandler(procedure, counting(new(atomic.Int32)), guarded(onceconnect.CredentialHeaders("Host")))))
+	client := serve(t, connect.NewUnaryHandler(procedure, counting(new(atomic.Int32)), guarded(onceconnect.CredentialHeaders("Host"))))
 	must(client.CallUnary(t.Context(), keyed()))
 	other := keyed()
 	other.Header().Set("Host", "other.example")
@@ -182,12 +186,12 @@ func TestNothingRunsIfTheCallerIsHiddenFromTheInterceptor(t *testing.T) {
 		return connect.NewUnaryHandler(procedure, counting(&runs), guarded(opts...))
 	}
 	wantCode(t, serveToCertificates(t, bare())(), keyed(), connect.CodeInternal)
-	wantCode(t, serve(t, bare(onceconnect.CredentialHeaders("host"))), keyed(), connect.CodeInternal)
+	buyer := onceconnect.Scope(func(context.Context) string { return "buyer" })
+	wantCode(t, serveBare(t, bare(buyer, onceconnect.CredentialHeaders("host"))), keyed(), connect.CodeInternal)
 	if runs.Load() != 0 {
 		t.Errorf("it ran %d times", runs.Load())
 	}
-	scoped := bare(onceconnect.Scope(func(context.Context) string { return "buyer" }))
-	must(serveToCertificates(t, scoped)().CallUnary(t.Context(), keyed()))
+	must(serveToCertificates(t, bare(buyer))().CallUnary(t.Context(), keyed()))
 }
 
 // losing hangs up in place of its second response, which is on a reused connection.
@@ -217,6 +221,18 @@ func TestARequestKeepsItsKeyOnlyWhileItIsInDoubt(t *testing.T) {
 	}
 	if want := []string{"1", "in doubt", "2", "3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q; want %q", got, want)
+	}
+}
+
+func TestARequestStaysInDoubtWhenItsRetryCannotConnect(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	client := connect.NewClient[text, text](server.Client(), server.URL+procedure, connect.WithInterceptors(onceconnect.ClientInterceptor()))
+	req := connect.NewRequest(wrapperspb.String("lamp"))
+	_, lost := client.CallUnary(t.Context(), req)
+	server.Close()
+	_, retried := client.CallUnary(t.Context(), req)
+	if !errors.Is(lost, onceward.ErrInDoubt) || !errors.Is(retried, onceward.ErrInDoubt) {
+		t.Errorf("got %v, and then %v; want both in doubt", lost, retried)
 	}
 }
 

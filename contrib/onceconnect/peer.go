@@ -2,7 +2,6 @@ package onceconnect
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net/http"
 	"slices"
@@ -19,8 +18,8 @@ type peer struct {
 }
 
 // Handler shows the server's interceptor the client's TLS certificate and the
-// request's host, which Connect hides from it. Wrap a service in it if either of
-// them says who the caller is.
+// request's host, which Connect hides from it. Without it, a guarded call that has
+// no [Scope] is refused.
 func Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := peer{host: r.Host}
@@ -32,6 +31,7 @@ func Handler(next http.Handler) http.Handler {
 }
 
 // addPeer fails if [Handler] is missing where one caller could then get another's reply.
+// TLS may be set up on the listener, so nothing in ctx shows that there is no certificate.
 func (s *server) addPeer(ctx context.Context, r *rpc.Request) error {
 	p, ok := ctx.Value(peerKey{}).(peer)
 	switch {
@@ -39,13 +39,8 @@ func (s *server) addPeer(ctx context.Context, r *rpc.Request) error {
 		r.Header["host"], r.Certificate = []string{p.host}, p.certificate
 	case slices.ContainsFunc(s.CredentialHeaders, func(name string) bool { return strings.EqualFold(name, "Host") }):
 		return errors.New("the host is a credential header, so the service must be wrapped in onceconnect.Handler")
-	case asksForCertificates(ctx) && (r.Scope == nil || r.Scope() == ""):
-		return errors.New("the server asks for client certificates, so the service must be wrapped in onceconnect.Handler, or have a Scope")
+	case r.Scope == nil || r.Scope() == "":
+		return errors.New("the call has no scope, so the service must be wrapped in onceconnect.Handler")
 	}
 	return nil
-}
-
-func asksForCertificates(ctx context.Context) bool {
-	server, _ := ctx.Value(http.ServerContextKey).(*http.Server)
-	return server != nil && server.TLSConfig != nil && server.TLSConfig.ClientAuth != tls.NoClientCert
 }

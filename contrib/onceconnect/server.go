@@ -27,8 +27,8 @@ type server struct {
 }
 
 // ServerInterceptor returns an interceptor that runs each unary call with a key once.
-// List it after those that authenticate. Streams, and methods that are marked as
-// having no side effects, pass untouched.
+// List it after those that authenticate, and wrap the service in [Handler]. Streams,
+// and methods that are marked as having no side effects, pass untouched.
 //
 // On a replay, the interceptors before it get a [connect.AnyResponse] that is not a
 // *connect.Response of the method's type. Its Any method returns the usual message.

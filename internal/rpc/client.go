@@ -89,11 +89,13 @@ func (f Failure) mayHaveRun() bool {
 	case says(outcomeRefused):
 		return f.Sent != 1
 	}
+	// With no mark, the key may not have been looked at, so the status says nothing of an
+	// earlier attempt. That attempt may even be its cause, as with AlreadyExists.
 	switch f.Status.Code {
 	case rpcreply.Unauthenticated, rpcreply.PermissionDenied, rpcreply.Unimplemented, rpcreply.Aborted:
-		return f.Sent != 1 // these can come before the key is looked at, and say nothing of an earlier attempt
+		return f.Sent != 1
 	default:
 		// A library or a proxy can give the other codes after the handler has run.
-		return !blamesCaller(f.Status)
+		return f.Sent != 1 || !blamesCaller(f.Status)
 	}
 }

@@ -86,11 +86,16 @@ func (c *canonicalizer) appendMessage(b []byte, m protoreflect.Message, leftOut 
 
 func unknownParts(raw []byte) (parts []part) {
 	for len(raw) > 0 {
-		number, _, size := protowire.ConsumeField(raw)
+		number, kind, size := protowire.ConsumeField(raw)
 		if size < 0 { // only a message that was not parsed can have such bytes
-			size = len(raw)
+			return append(parts, part{raw: raw})
 		}
-		parts, raw = append(parts, part{number: number, raw: raw[:size]}), raw[size:]
+		field := raw[:size]
+		// Generated messages shorten a tag that is padded, and dynamic ones do not.
+		if _, _, tagSize := protowire.ConsumeTag(field); tagSize > protowire.SizeTag(number) {
+			field = append(protowire.AppendTag(nil, number, kind), field[tagSize:]...)
+		}
+		parts, raw = append(parts, part{number: number, raw: field}), raw[size:]
 	}
 	return parts
 }

@@ -62,13 +62,18 @@ func FuzzCanonicalForm(f *testing.F) {
 		f.Add(protowire.AppendFixed64(protowire.AppendTag(nil, number, protowire.Fixed64Type), 1<<63|1))
 		f.Add(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType), "abcdefgh"))
 	}
+	f.Add([]byte("\x91\x0012345678")) // a padded tag
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, again, older := dynamicpb.NewMessage(schema), dynamicpb.NewMessage(schema), &emptypb.Empty{}
-		if proto.Unmarshal(data, m) != nil {
+		if proto.Unmarshal(data, m) != nil || proto.Unmarshal(data, older) != nil {
 			return
 		}
+		meant := dynamicpb.NewMessage(schema) // proto.Equal counts the padding of an unknown tag, which older has dropped
+		if err := proto.Unmarshal(older.ProtoReflect().GetUnknown(), meant); err != nil {
+			t.Fatal(err)
+		}
 		form := new(canonicalizer).appendMessage(nil, m, nil)
-		if err := proto.Unmarshal(form, again); err != nil || !proto.Equal(m, again) {
+		if err := proto.Unmarshal(form, again); err != nil || !proto.Equal(meant, again) {
 			t.Fatalf("%v came back as %v, %v", m, again, err)
 		}
 		if err := proto.Unmarshal(form, older); err != nil || digest(t, older) != digest(t, m) {

@@ -25,13 +25,20 @@ func (x *exchange) run(call *onceward.Call, fingerprint []byte) Answer {
 		ctx, cancel = context.WithTimeout(ctx, x.options.Timeout)
 		defer cancel()
 	}
-	a := x.handler(ctx)
+	a := x.handle(ctx)
 	hidden := slices.Contains(a.Trailer[outcomeTrailer], outcomeUnknown)
-	a.Own, a.Trailer = true, withoutMarks(a.Trailer)
-	if a.Err != nil && a.Status.Code == rpcreply.OK { // an error is never stored as a success
+	a.Trailer = withoutMarks(a.Trailer)
+	return x.finish(ctx, call, a, hidden)
+}
+
+// handle calls the handler, and never lets its error pass for a success.
+func (x *exchange) handle(ctx context.Context) Answer {
+	a := x.handler(ctx)
+	a.Own = true
+	if a.Err != nil && a.Status.Code == rpcreply.OK {
 		a.Status, a.Own = Status{Code: rpcreply.Unknown, Text: a.Err.Error()}, false
 	}
-	return x.finish(ctx, call, a, hidden)
+	return a
 }
 
 // finish ends the claim. hidden says that the answer is that of an inner interceptor,

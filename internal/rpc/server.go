@@ -155,9 +155,7 @@ func (x *exchange) serveWithin(ctx context.Context, outer *onceward.Call) Answer
 			errors.New("an outer interceptor without InTx, or with another Isolation, has claimed it; give that one Skip for this method"))
 		return misconfigured.answer()
 	}
-	a := x.handler(ctx)
-	a.Own = true
-	return a
+	return x.handle(ctx)
 }
 
 // begin claims the key, or finds its outcome.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/onceward/onceward"
@@ -113,6 +114,17 @@ func TestAnInterceptorMayBeMountedTwice(t *testing.T) {
 	}
 }
 
+func TestAnInnerMountDoesNotPassAnErrorForASuccess(t *testing.T) {
+	s := newServer(nil)
+	s.Serve(t.Context(), keyed("tea"), func(ctx context.Context) Answer {
+		inner := s.Serve(ctx, keyed("tea"), func(context.Context) Answer { return failure(rpcreply.OK, errors.New("no")) })
+		if inner.Status.Code != rpcreply.Unknown {
+			t.Errorf("it gave %+v", inner)
+		}
+		return inner
+	})
+}
+
 func TestAReplyThatCannotBeKeptDoesNotRunAgain(t *testing.T) {
 	for name, reply := range map[string]Answer{
 		"large":          {Message: wrapperspb.Bytes(make([]byte, 2000))},
@@ -127,6 +139,29 @@ func TestAReplyThatCannotBeKeptDoesNotRunAgain(t *testing.T) {
 			t.Errorf("%s: the first caller got %T, and the retry %+v", name, first.Message, retry)
 		}
 	}
+}
+
+func TestAVerdictWithoutTheMethodsReplyIsNoSuccess(t *testing.T) {
+	for name, reply := range map[string]proto.Message{
+		"nil":          (*wrapperspb.StringValue)(nil),
+		"another type": wrapperspb.Int32(7),
+	} {
+		s := newServer(func(o *Options) {
+			o.Policy = onceward.Reconcile(func(context.Context, onceward.Entry) (onceward.Verdict, error) { return Happened(reply), nil })
+		})
+		r := keyed("tea")
+		r.Schema = returnsText{}
+		s.Serve(t.Context(), r, func(context.Context) Answer { return failure(rpcreply.Canceled, context.Canceled) })
+		if got := s.Serve(t.Context(), r, succeed); !isRefusal(got, "response-not-kept") {
+			t.Errorf("%s: the retry got %+v", name, got)
+		}
+	}
+}
+
+type returnsText struct{ protoreflect.MethodDescriptor }
+
+func (returnsText) Output() protoreflect.MessageDescriptor {
+	return new(wrapperspb.StringValue).ProtoReflect().Descriptor()
 }
 
 func TestMessagesLargerThanTheMemoryTakeTurns(t *testing.T) {
@@ -157,7 +192,9 @@ func TestAClientKnowsWhichFailuresMayHideARun(t *testing.T) {
 		{rpcreply.Unavailable, "", 1, onceward.StateInDoubt},
 		{rpcreply.ResourceExhausted, "", 1, onceward.StateInDoubt},
 		{rpcreply.Internal, "", 1, onceward.StateInDoubt},
-		{rpcreply.NotFound, "", 2, onceward.StateAbsent},
+		{rpcreply.NotFound, "", 1, onceward.StateAbsent},
+		{rpcreply.NotFound, "", 2, onceward.StateInDoubt},
+		{rpcreply.NotFound, outcomeStored, 2, onceward.StateAbsent},
 		{rpcreply.Unauthenticated, "", 1, onceward.StateAbsent},
 		{rpcreply.Unauthenticated, "", 2, onceward.StateInDoubt},
 		{rpcreply.Unavailable, outcomeRefused, 1, onceward.StateAbsent},

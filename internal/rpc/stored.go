@@ -84,7 +84,7 @@ func (x *exchange) replay(ctx context.Context, call *onceward.Call) Answer {
 	}
 	var message any
 	if stored.Status.Code == rpcreply.OK {
-		if message, err = x.decodeMessage(stored.Body); err != nil {
+		if message, err = x.decodeMessage(stored); err != nil {
 			x.logError(ctx, "the stored reply does not fit the method", err)
 			return unfitting.answer()
 		}
@@ -94,10 +94,15 @@ func (x *exchange) replay(ctx context.Context, call *onceward.Call) Answer {
 }
 
 // decodeMessage prefers the generated type, which outer interceptors may expect.
-func (x *exchange) decodeMessage(body rpcreply.Message) (proto.Message, error) {
+func (x *exchange) decodeMessage(stored *rpcreply.Reply) (proto.Message, error) {
+	body := stored.Body
 	name, schema := protoreflect.FullName(body.Type), x.request.schema()
 	if schema != nil {
 		name = schema.Output().FullName() // which may have been renamed since
+	}
+	// A verdict has no method, and no compiler has checked its type. Most bytes would parse as any message.
+	if stored.Method == "" && body.Type != "" && body.Type != rpcreply.JSON && body.Type != string(name) {
+		return nil, fmt.Errorf("the verdict has a %s, and the method returns a %s", body.Type, name)
 	}
 	var m proto.Message
 	switch generated, err := protoregistry.GlobalTypes.FindMessageByName(name); {

@@ -14,7 +14,8 @@ import (
 func Happened(reply proto.Message) onceward.Verdict {
 	var stored rpcreply.Reply
 	var err error
-	if stored.Body, err = encodeMessage(reply); err != nil {
+	stored.Body, err = encodeMessage(reply)
+	if err != nil || !reply.ProtoReflect().IsValid() { // nil would pass for an empty reply
 		stored.Omitted = rpcreply.Unencodable
 	}
 	return onceward.Happened(onceward.Encoded(stored.Encode()))

@@ -92,7 +92,7 @@ func (connectLibrary) serve(s *shop, o options) (string, error) {
 			return stream.Send(must(s.handle(ctx, order)))
 		}, schema(watch), opts))
 
-	server := httptest.NewUnstartedServer(mux)
+	server := httptest.NewUnstartedServer(onceconnect.Handler(mux))
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetHTTP1(true)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)

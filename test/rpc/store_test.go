@@ -3,12 +3,16 @@ package rpc_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"google.golang.org/grpc/codes"
 
 	"github.com/onceward/onceward/flow"
+	"github.com/onceward/onceward/internal/testserver"
+	"github.com/onceward/onceward/store/pgxstore"
 	"github.com/onceward/onceward/store/sqlstore"
 )
 
@@ -49,6 +53,45 @@ func TestATransactionCommitsOnlyWithOK(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnPostgreSQLAnErrorRollsBackAndIsStoredOrReleased(t *testing.T) {
+	pool := must(pgxpool.New(t.Context(), testserver.Postgres(t).URL))
+	t.Cleanup(pool.Close)
+	must(pool.Exec(t.Context(), "CREATE TABLE orders (test text, run int, PRIMARY KEY (test, run))"))
+	store := must(pgxstore.New(t.Context(), pool))
+	t.Cleanup(func() { store.Close() })
+	eachLibrary(t, func(t *testing.T, s *shop) {
+		s.store = store
+		s.work = func(ctx context.Context, run int32) error {
+			const insert = "INSERT INTO orders VALUES ($1, $2)"
+			must(pgxstore.TxFrom(ctx).Exec(ctx, insert, t.Name(), run))
+			switch run {
+			case 1:
+				return s.fail(newStatus(codes.Internal))
+			case 2:
+				return nil
+			}
+			_, err := pgxstore.TxFrom(ctx).Exec(ctx, insert, t.Name(), run) // it aborts the transaction
+			if run == 3 && err != nil {
+				return s.fail(soldOut)
+			}
+			return nil
+		}
+		s.open(options{inTx: true})
+		made, refused, swallowed := lamp(t.Name()+"1"), lamp(t.Name()+"2"), lamp(t.Name()+"3")
+		s.wantStatus(s.create(made), newStatus(codes.Internal), false)
+		s.wantReceipt(s.create(made), 2, false)
+		s.wantReceipt(s.create(made), 2, true)
+		s.wantStatus(s.create(refused), soldOut, false)
+		s.wantStatus(s.create(refused), soldOut, true)
+		s.wantRefusal(s.create(swallowed), codes.Unavailable, "not-committed")
+		var runs []int32
+		must(0, pool.QueryRow(t.Context(), "SELECT array_agg(run) FROM orders WHERE test = $1", t.Name()).Scan(&runs))
+		if !slices.Equal(runs, []int32{2}) {
+			t.Errorf("the rows of runs %v were committed; want only run 2's", runs)
+		}
+	})
 }
 
 func TestInTxNeedsAStoreWithTransactions(t *testing.T) {
