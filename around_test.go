@@ -82,6 +82,34 @@ func TestAHookIsLeftOnceHoweverTheCallEnds(t *testing.T) {
 	})
 }
 
+func TestAHookCannotCutTheWorkLooseFromItsCaller(t *testing.T) {
+	for name, loosen := range map[string]func(context.Context) context.Context{
+		"another context": func(context.Context) context.Context { return t.Context() },
+		"no cancellation": context.WithoutCancel,
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, store onceward.Store) {
+				left := 0
+				g := newGuard(t, store, onceward.Around(func(ctx context.Context, _, _ string) (context.Context, func(onceward.Event)) {
+					return loosen(ctx), func(onceward.Event) { left++ }
+				}))
+				ctx, cancel := context.WithCancel(context.WithValue(t.Context(), hookKey{}, "the caller's"))
+				defer cancel()
+				_, err := onceward.Do(ctx, g, "op", "k", func(ctx context.Context) (int, error) {
+					cancel()
+					if ctx.Err() == nil || ctx.Value(hookKey{}) == nil {
+						t.Errorf("the work's context has the error %v and the value %v", ctx.Err(), ctx.Value(hookKey{}))
+					}
+					return 1, nil
+				})
+				if err != nil || left != 1 {
+					t.Errorf("got %v, and the hook was left %d times", err, left)
+				}
+			})
+		})
+	}
+}
+
 // A brokenLog panics at each line.
 type brokenLog struct{ slog.Handler }
 
