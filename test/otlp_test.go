@@ -142,8 +142,8 @@ func isSampled(traceparent string) bool {
 // sampled drops the other flags of a traceparent.
 func sampled(traceparent string) string { return traceparent[:len(traceparent)-2] + "01" }
 
-func TestAWrongOTELVariableIsRefusedByName(t *testing.T) {
-	c := startCollector(t)
+func TestAWrongOTELVariableFailsTheCheckAndStopsNoProxy(t *testing.T) {
+	c, upstream := startCollector(t), harness.StartUpstream(t, nil)
 	for _, wrong := range []string{
 		"OTEL_SDK_DISABLED=yes",
 		"OTEL_TRACES_EXPORTER=zipkin",
@@ -162,12 +162,51 @@ func TestAWrongOTELVariableIsRefusedByName(t *testing.T) {
 		"OTEL_BSP_MAX_QUEUE_SIZE=-1",
 	} {
 		name, _, _ := strings.Cut(wrong, "=")
-		for _, flags := range [][]string{nil, {"--check"}} {
-			got := harness.Today.RunWith(t, t.TempDir(), c.env("OTEL_TRACES_SAMPLER=traceidratio", wrong), tracedArgs(c.url, "memory:", flags...)...)
-			if got.Code != 2 || !strings.Contains(got.Stderr, name) || strings.Contains(got.Stderr, "private") {
-				t.Errorf("%s %v: %+v", wrong, flags, got)
-			}
+		env := c.env("OTEL_TRACES_SAMPLER=traceidratio", wrong)
+		got := harness.Today.RunWith(t, t.TempDir(), env, tracedArgs(upstream.URL, "memory:", "--check")...)
+		if got.Code != 2 || !strings.Contains(got.Stderr, name) || strings.Contains(got.Stderr, "private") {
+			t.Errorf("%s with --check: %+v", wrong, got)
 		}
+
+		before := len(c.all())
+		proxy := harness.StartCommand(t, env, tracedArgs(upstream.URL, "memory:")...)
+		answer := proxy.Order("1")
+		flush(t, proxy)
+		naming := slices.DeleteFunc(strings.Split(proxy.Log(), "\n"), func(line string) bool { return !strings.Contains(line, name) })
+		if answer.Status != http.StatusCreated || len(naming) != 1 || strings.Contains(proxy.Log(), "private") {
+			t.Errorf("%s: %+v, and the log:\n%s", wrong, answer, proxy.Log())
+		}
+		if exported := len(c.all()) > before; exported != (name == "OTEL_PROPAGATORS") {
+			t.Errorf("%s: spans were exported: %t", wrong, exported)
+		}
+	}
+}
+
+func TestAClientCannotSetTheJournalsTraceHeaders(t *testing.T) {
+	c, address := startCollector(t), testserver.FreeAddr(t)
+	args := tracedArgs("http://"+address, harness.SQLite(t), "--defer", "/", "--journal", t.TempDir())
+	headers := []string{"Traceparent", clientSpan, "Onceward-Traceparent", retrySpan, "Onceward-Tracestate", "forged=1"}
+	proxy := harness.StartCommand(t, nil, args...)
+	if answer := proxy.Send(http.MethodPost, "/orders", "tea", append(headers, "Idempotency-Key", "1")...); answer.Status != http.StatusAccepted {
+		t.Fatalf("%+v", answer)
+	}
+	flush(t, proxy)
+
+	var requests atomic.Int32
+	serveAt(t, address, func(_ http.ResponseWriter, r *http.Request) {
+		if r.Header["Onceward-Traceparent"] != nil || r.Header["Onceward-Tracestate"] != nil {
+			t.Errorf("the upstream got %s with %v", r.Method, r.Header)
+		}
+		requests.Add(1)
+	})
+	proxy = harness.StartCommand(t, c.env(), args...)
+	harness.Eventually(t, "the delivery", func() bool { return requests.Load() == 1 })
+	proxy.Send(http.MethodGet, "/orders", "", headers...)
+	flush(t, proxy)
+
+	links := c.only(t, "attempts", func(s span) bool { return s.GetName() == "onceward journal" }).GetLinks()
+	if len(links) != 1 || traceparent(links[0].GetTraceId(), links[0].GetSpanId()) != clientSpan || links[0].GetTraceState() != "" || requests.Load() != 2 {
+		t.Errorf("the attempt links to %v, and the upstream got %d requests", links, requests.Load())
 	}
 }
 

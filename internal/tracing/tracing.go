@@ -19,6 +19,12 @@ type Tracer interface {
 // MaxState is the longest tracestate that is stored, and the least that W3C asks to be passed on.
 const MaxState = 512
 
+// The headers in which the proxy's journal keeps an Origin. No client may set them, and no upstream gets them.
+const (
+	ParentHeader = "Onceward-Traceparent"
+	StateHeader  = "Onceward-Tracestate"
+)
+
 // An Origin is the trace context of whoever posted an event.
 type Origin struct {
 	Parent string // a W3C traceparent, or empty for no origin

@@ -111,9 +111,11 @@ func (q *journalQueue) add(ctx context.Context, clientKey string, r *request) (f
 			return e.fingerprint, false, nil
 		}
 	}
+	var origin tracing.Origin
 	if q.tracer != nil {
-		r = r.withOrigin(q.tracer.Origin(ctx))
+		origin = q.tracer.Origin(ctx)
 	}
+	r = r.withOrigin(origin)
 	id := clientKey + "~" + strings.ToLower(rand.Text()[:10])
 	q.index.add(id, r) // first, since its delivery can end before Post returns
 	if _, err := q.journal.Post(ctx, r.encode(id, q.keys), journal.ID(id), journal.NoWait()); err != nil {

@@ -9,25 +9,26 @@ import (
 	"github.com/onceward/onceward/internal/tracing"
 )
 
-// An outbox keeps the trace context of an event's poster itself. A journal's format has no place
-// for one, so it goes among the request's headers. The client's own traceparent stays as it
-// is, since a fingerprint or a signature may cover it.
-const originParent, originState = "Onceward-Traceparent", "Onceward-Tracestate"
-
-// withOrigin returns a copy of r to store.
+// withOrigin returns a copy of r for a journal, whose format has no place for a trace context but
+// among the headers. What a client sent under those names goes, even with tracing off, since a
+// later start may trace. Its own traceparent stays, as a fingerprint or a signature may cover it.
 func (r *request) withOrigin(o tracing.Origin) *request {
 	stored := *r
 	stored.header = http.Header{}
 	maps.Copy(stored.header, r.header)
-	stored.header.Set(originParent, o.Parent)
-	stored.header.Set(originState, o.State)
+	stored.header.Del(tracing.ParentHeader)
+	stored.header.Del(tracing.StateHeader)
+	if o.Parent != "" {
+		stored.header.Set(tracing.ParentHeader, o.Parent)
+		stored.header.Set(tracing.StateHeader, o.State)
+	}
 	return &stored
 }
 
 // origin is the client's trace context, if r was accepted with tracing off.
 func (r *request) origin() tracing.Origin {
-	if parent := r.header.Get(originParent); parent != "" {
-		return tracing.Origin{Parent: parent, State: r.header.Get(originState)}
+	if parent := r.header.Get(tracing.ParentHeader); parent != "" {
+		return tracing.Origin{Parent: parent, State: r.header.Get(tracing.StateHeader)}
 	}
 	return tracing.Origin{Parent: r.header.Get("Traceparent"), State: r.header.Get("Tracestate")}
 }

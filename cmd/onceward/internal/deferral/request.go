@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/seal"
+	"github.com/onceward/onceward/internal/tracing"
 	"github.com/onceward/onceward/internal/wire"
 )
 
@@ -136,8 +137,8 @@ func (r *request) revive(ctx context.Context) (*http.Request, error) {
 		return nil, fmt.Errorf("its target cannot be read: %w", errors.Unwrap(err)) // the outer error quotes the query
 	}
 	header := r.header.Clone()
-	header.Del(originParent)
-	header.Del(originState)
+	header.Del(tracing.ParentHeader)
+	header.Del(tracing.StateHeader)
 	if r.isDelivery() { // the answer is only for an operator to read
 		header.Del("Accept-Encoding")
 	}

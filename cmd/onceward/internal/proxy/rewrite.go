@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/onceward/onceward/internal/tracing"
 )
 
 // rewrite turns the client's request into the upstream's.
@@ -17,6 +19,8 @@ func (c *Config) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL = c.target(r.In, cmp.Or(r.Out.Host, c.Upstream.Host))
 	c.setForwarded(r)
 	setCaller(r)
+	r.Out.Header.Del(tracing.ParentHeader)
+	r.Out.Header.Del(tracing.StateHeader)
 	forbidResend(r.Out)
 
 	guarded := isGuarded(r.In.Context())

@@ -43,9 +43,7 @@ func Check(ctx context.Context, source *Source, stderr io.Writer) error {
 	if _, _, err := try(p, log); err != nil {
 		return err
 	}
-	tracer, err := startTracing(ctx, log)
-	tracer.Stop(ctx)
-	return err
+	return checkTracing(ctx, log)
 }
 
 // Run serves until ctx ends, and reloads at each SIGHUP.
@@ -63,10 +61,7 @@ func Run(ctx context.Context, source *Source, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
-	tracer, err := startTracing(ctx, log)
-	if err != nil {
-		return err
-	}
+	tracer := startTracing(ctx, log)
 	defer tracer.Stop(ctx)
 	s := &server{source: source, log: log, keys: keys, tracer: tracer, hangups: hangups}
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", p.listen)

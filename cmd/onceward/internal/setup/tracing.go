@@ -9,12 +9,30 @@ import (
 )
 
 // startTracing returns nil if tracing is off. Its settings are variables, which a reload cannot change.
-func startTracing(ctx context.Context, log *slog.Logger) (*telemetry.Tracer, error) {
+// A platform may set them for all its programs, so one that cannot be used does not stop the proxy.
+func startTracing(ctx context.Context, log *slog.Logger) *telemetry.Tracer {
 	tracer, err := telemetry.Start(ctx, log)
 	if err != nil {
-		return nil, &Mistake{error: err}
+		log.WarnContext(ctx, "tracing is off, because a variable cannot be used", "error", err)
+		return nil
 	}
-	return tracer, nil
+	if err := telemetry.CheckPropagators(); tracer != nil && err != nil {
+		log.WarnContext(ctx, "traces are continued by W3C's traceparent only", "error", err)
+	}
+	return tracer
+}
+
+// checkTracing fails where startTracing warns.
+func checkTracing(ctx context.Context, log *slog.Logger) error {
+	tracer, err := telemetry.Start(ctx, log)
+	if tracer != nil {
+		tracer.Stop(ctx)
+		err = telemetry.CheckPropagators()
+	}
+	if err != nil {
+		return &Mistake{error: err}
+	}
+	return nil
 }
 
 // assembleTracing comes after the pool, and before whatever sends through it.

@@ -18,7 +18,7 @@ const quietFor = time.Minute
 const longestError = 512
 
 // complaints takes the SDK's errors and warnings. It has them only through two global hooks,
-// and carries on with a default after a wrong setting, where the proxy refuses to start.
+// and carries on with a default after a wrong setting, where the proxy exports nothing.
 type complaints struct {
 	mu       sync.Mutex   // owns all that follows
 	log      *slog.Logger // nil during the start

@@ -42,9 +42,6 @@ func readDestination() (*destination, error) {
 	if _, err := choice(inForce("COMPRESSION"), "gzip", "none"); err != nil {
 		return nil, err
 	}
-	if err := checkPropagators(); err != nil {
-		return nil, err
-	}
 	return d, checkBatching()
 }
 
@@ -72,8 +69,9 @@ func isHTTP(endpoint string) bool {
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil
 }
 
-// checkPropagators allows baggage, since that header reaches the upstream like any other.
-func checkPropagators() error {
+// CheckPropagators fails if a format other than W3C's is asked for, which a Tracer goes on using.
+// It allows baggage, since that header reaches the upstream like any other.
+func CheckPropagators() error {
 	const name = "OTEL_PROPAGATORS"
 	switch v := value(name); strings.ToLower(strings.ReplaceAll(v, " ", "")) {
 	case "", "tracecontext", "tracecontext,baggage", "baggage,tracecontext":
