@@ -83,15 +83,15 @@ func TestAHookIsLeftOnceHoweverTheCallEnds(t *testing.T) {
 }
 
 func TestAHookCannotCutTheWorkLooseFromItsCaller(t *testing.T) {
-	for name, loosen := range map[string]func(context.Context) context.Context{
-		"another context": func(context.Context) context.Context { return t.Context() },
-		"no cancellation": context.WithoutCancel,
+	for name, loosen := range map[string]func(unrelated, given context.Context) context.Context{
+		"another context": func(unrelated, _ context.Context) context.Context { return unrelated },
+		"no cancellation": func(_, given context.Context) context.Context { return context.WithoutCancel(given) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, store onceward.Store) {
 				left := 0
 				g := newGuard(t, store, onceward.Around(func(ctx context.Context, _, _ string) (context.Context, func(onceward.Event)) {
-					return loosen(ctx), func(onceward.Event) { left++ }
+					return loosen(t.Context(), ctx), func(onceward.Event) { left++ }
 				}))
 				ctx, cancel := context.WithCancel(context.WithValue(t.Context(), hookKey{}, "the caller's"))
 				defer cancel()
