@@ -85,10 +85,12 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 				c.memo = env.memo // the question stays about the attempt that was sent
 			}
 			var won bool
-			if rec, won, err = c.claim(ctx, rec.Version, doubted); won {
+			rec, won, err = c.claim(ctx, rec.Version, doubted)
+			if won {
 				return doubted, nil
 			}
-			if busy = errors.Is(err, ErrInProgress); busy { // an open transaction holds the key, unseen
+			busy = errors.Is(err, ErrInProgress)
+			if busy { // an open transaction holds the key, unseen
 				seen = true
 				if c.within(func(outer *Call) bool { return outer.id == c.id }) {
 					return nil, c.refuse(ErrInProgress, age, errReentered)
@@ -122,7 +124,8 @@ func (c *Call) firstLook(ctx context.Context) (rec Record, refusal *RefusedError
 	case err != nil && owed.kind != kindReleased:
 		return Record{}, c.unavailable(ctx, err, true), true
 	case err != nil:
-		if rec, _ = c.readInstead(ctx, err); rec.Version != 0 && !claimedBy(rec, owed.owner) {
+		rec, _ = c.readInstead(ctx, err)
+		if rec.Version != 0 && !claimedBy(rec, owed.owner) {
 			err = nil
 		}
 	case c.settings.inTx: // a replay should cost no transaction

@@ -205,7 +205,8 @@ func (b *backlog) drain() {
 			})
 		}
 		tries.Wait()
-		if failures++; progress.Load() {
+		failures++
+		if progress.Load() {
 			failures = 0
 		} else {
 			backoff.Sleep(b.ctx, backlogBackoff.Delay(failures))

@@ -155,7 +155,8 @@ func TestListShowsNoReleasedKeys(t *testing.T) {
 		for q, want := range map[onceward.Query]int{{}: 2, {Unfinished: true}: 1, {Name: "other"}: 0} {
 			n := 0
 			for e, err := range g.List(t.Context(), q) {
-				if n++; err != nil || e.Key != string(e.State) {
+				n++
+				if err != nil || e.Key != string(e.State) {
 					t.Errorf("listed %+v, %v", e, err)
 				}
 			}

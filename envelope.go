@@ -177,7 +177,8 @@ func decodeEnvelope(data []byte) (envelope, error) {
 
 func (e *envelope) readTail(r *wire.Reader) error {
 	if e.flags&flagSealed != 0 {
-		if e.sealed = r.Rest(); !e.hasOutcome() {
+		e.sealed = r.Rest()
+		if !e.hasOutcome() {
 			return wire.ErrMalformed
 		}
 		return r.Close()

@@ -67,7 +67,8 @@ func TestGoldenKeys(t *testing.T) {
 		"k\x0b10.0.0.1 80":                    keyOf(t, netip.MustParseAddrPort("10.0.0.1:80")),
 	} {
 		want := base64.RawURLEncoding.EncodeToString([]byte(digest("\x02op" + form)))
-		if want = strings.ReplaceAll(want, "-", "."); key != want {
+		want = strings.ReplaceAll(want, "-", ".")
+		if key != want {
 			t.Errorf("the key of %q is %s, want %s", form, key, want)
 		}
 	}

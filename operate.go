@@ -43,7 +43,8 @@ func (g *Guard) List(ctx context.Context, q Query) iter.Seq2[Entry, error] {
 					return
 				}
 			}
-			if cursor = next; cursor == "" {
+			cursor = next
+			if cursor == "" {
 				return
 			}
 		}

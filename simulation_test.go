@@ -100,7 +100,8 @@ func (s *simulation) run() {
 			if s.chance(0.5) {
 				p.pause(s.upTo(3 * simLease))
 			}
-			if time.Sleep(s.upTo(4 * simLease)); s.deaths && s.chance(0.4) {
+			time.Sleep(s.upTo(4 * simLease))
+			if s.deaths && s.chance(0.4) {
 				p.die()
 			}
 		})
@@ -133,7 +134,8 @@ func (s *simulation) start(store onceward.Store) *simProcess {
 		s.note(e.Key, func(k *simKey) {
 			s.met[string(e.Kind)]++
 			if e.Kind == onceward.KindRecordLost {
-				if k.interrupted[p] = true; !p.dead() {
+				k.interrupted[p] = true
+				if !p.dead() {
 					s.t.Errorf("key %s: a live process lost its record: %v", e.Key, e.Err)
 				}
 			}

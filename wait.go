@@ -40,7 +40,8 @@ func (ws *waiters) add(i id) chan struct{} {
 func (ws *waiters) remove(i id, woken chan struct{}) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if delete(ws.byKey[i], woken); len(ws.byKey[i]) == 0 {
+	delete(ws.byKey[i], woken)
+	if len(ws.byKey[i]) == 0 {
 		delete(ws.byKey, i)
 	}
 	ws.count.Add(-1)
@@ -73,7 +74,8 @@ func (w *waiter) pause(ctx context.Context, c *Call) bool {
 	w.poll = min(max(2*w.poll, firstPoll), lastPoll)
 	delay := w.poll
 	if c.settings.limitWait {
-		if delay = min(delay, c.settings.wait-time.Since(c.start)); delay <= 0 {
+		delay = min(delay, c.settings.wait-time.Since(c.start))
+		if delay <= 0 {
 			return false
 		}
 	}

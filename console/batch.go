@@ -175,7 +175,8 @@ func addDetail(detail, more string) string {
 
 func (b *batch) judge(ctx context.Context, err error) (outcome audit.Outcome, detail string) {
 	_, isCaveat := errors.AsType[caveat](err)
-	switch outcome = audit.OutcomeOf(err); {
+	outcome = audit.OutcomeOf(err)
+	switch {
 	case err == nil:
 		return outcome, ""
 	case isCaveat:

@@ -97,7 +97,8 @@ func fill[T any](ctx context.Context, q queue.Queue, state queue.State, cursor s
 				items = append(items, v)
 			}
 		}
-		if cursor = next; cursor == "" || len(items) >= limit || time.Since(began) > fillWait {
+		cursor = next
+		if cursor == "" || len(items) >= limit || time.Since(began) > fillWait {
 			break
 		}
 	}

@@ -81,7 +81,8 @@ func (c *Console) getKey(ctx context.Context, r *request) (any, error) {
 	ctx, cancel := context.WithTimeout(ctx, extrasWait)
 	defer cancel()
 	history, err := c.trail.History(ctx, record.Subject())
-	if d.History = viewAudit(history); err != nil {
+	d.History = viewAudit(history)
+	if err != nil {
 		d.Incomplete = append(d.Incomplete, "history")
 	}
 	if d.Events, err = c.eventsOfKey(ctx, name, key); err != nil {

@@ -127,7 +127,8 @@ func watchEach[T any](m *monitor, watches map[string]*watch[T], ids []string, re
 	clear(watches)
 	list := make([]*watch[T], len(ids))
 	for i, id := range ids {
-		if list[i] = before[id]; list[i] == nil {
+		list[i] = before[id]
+		if list[i] == nil {
 			list[i] = newWatch(m.console, id, countWait, func(ctx context.Context) (T, error) { return read(ctx, id) })
 		}
 		watches[id] = list[i]

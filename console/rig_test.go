@@ -110,7 +110,8 @@ func send(h http.Handler, method, target, body string, headers ...string) *httpt
 	req.Host = "localhost"
 	req.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
-		if req.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+		req.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
 			req.Host = headers[i+1]
 		}
 	}
@@ -149,7 +150,8 @@ func (r *rig) release(items ...item) map[string]int {
 	r.read(send(r, "POST", apiRoot+"/keys/resolve", didNotHappen(items...)), &out)
 	counts := map[string]int{}
 	for i, result := range out.Results {
-		if counts[string(result.Outcome)]++; result.Ref != items[i].Ref {
+		counts[string(result.Outcome)]++
+		if result.Ref != items[i].Ref {
 			r.t.Errorf("result %d is for %s, and not for %s", i, result.Ref, items[i].Ref)
 		}
 	}

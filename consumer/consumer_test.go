@@ -64,7 +64,8 @@ func newDesk(t *testing.T, g *onceward.Guard, opts ...consumer.Option) *desk {
 	d := &desk{t: t}
 	var err error
 	d.Consumer, err = consumer.New(g, "orders", func(id string) string { return id }, func(ctx context.Context, id string) error {
-		if d.seen += id; consumer.IsDuplicate(ctx) {
+		d.seen += id
+		if consumer.IsDuplicate(ctx) {
 			d.seen += "*"
 		}
 		if d.answer == nil {
@@ -128,7 +129,8 @@ func TestCamelsChoices(t *testing.T) {
 			t.Run(fmt.Sprint(name, ", eager ", eager), func(t *testing.T) {
 				d := newDesk(t, guard(t, memstore.New()), append(tc.opts, consumer.Eager(eager))...)
 				d.answer = tc.answer
-				if d.expect("121213", tc.seen, tc.fates); d.Duplicates() != tc.duplicates {
+				d.expect("121213", tc.seen, tc.fates)
+				if d.Duplicates() != tc.duplicates {
 					t.Errorf("%d duplicates", d.Duplicates())
 				}
 			})
@@ -199,7 +201,8 @@ func TestADeadLetterIsAcknowledgedOnlyOnceSafeAndRunsWhenSentBack(t *testing.T) 
 	d.answer = failing("1", onceward.Permanent(errors.New("no such customer")))
 	d.expect("1", "1", "!")
 	fault = nil
-	if d.expect("1", "11", "+"); letters != "1: no such customer" {
+	d.expect("1", "11", "+")
+	if letters != "1: no such customer" {
 		t.Errorf("got %q", letters)
 	}
 	d.answer = nil

@@ -37,7 +37,8 @@ func TestTheOutermostMarkDecides(t *testing.T) {
 			d.answer = failing("1", tc.err)
 			ack, _ := d.Deliver(t.Context(), "1", 1)
 			e, err := g.Get(t.Context(), "orders", "1")
-			if must(t, err); ack != tc.dead || dead != tc.dead || e.State != tc.id {
+			must(t, err)
+			if ack != tc.dead || dead != tc.dead || e.State != tc.id {
 				t.Errorf("acknowledged %v, dead-lettered %v, and the id is %v", ack, dead, e.State)
 			}
 		})
@@ -87,7 +88,8 @@ func TestNoFunctionOfTheUsersEndsItsAdapter(t *testing.T) {
 						return onceward.DidNotHappen(), nil
 					})),
 					consumer.DeadLetter(func(_ context.Context, _ string, cause error) error {
-						if at("dead letter"); !strings.HasPrefix(cause.Error(), "panic: ") {
+						at("dead letter")
+						if !strings.HasPrefix(cause.Error(), "panic: ") {
 							t.Errorf("the cause is %v", cause)
 						}
 						return nil

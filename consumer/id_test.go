@@ -42,7 +42,8 @@ func TestAFingerprintTellsTwoMessagesWithOneIDApart(t *testing.T) {
 		// Those with no fingerprint share the ids, both ways.
 		newDesk(t, g).expect("12", "2", "++")
 		is(t, false)(repository(t, g).Add(t.Context(), "1"))
-		if must(t, c.Handle(t.Context(), "2 rum")); strings.Join(seen, ",") != "1 tea" {
+		must(t, c.Handle(t.Context(), "2 rum"))
+		if strings.Join(seen, ",") != "1 tea" {
 			t.Errorf("the handler has seen %q", seen)
 		}
 	}

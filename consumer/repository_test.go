@@ -69,7 +69,8 @@ func TestOneOfManyAddsWins(t *testing.T) {
 				}
 			})
 		}
-		if adders.Wait(); wins.Load() != 1 {
+		adders.Wait()
+		if wins.Load() != 1 {
 			t.Errorf("%d adds won", wins.Load())
 		}
 	}

@@ -67,7 +67,8 @@ func (c *attemptContext) watch() context.Context {
 func (c *attemptContext) release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.released = true; c.unwatch != nil {
+	c.released = true
+	if c.unwatch != nil {
 		c.unwatch()
 	}
 }

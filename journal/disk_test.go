@@ -147,7 +147,8 @@ func TestAStuckEventPinsNothing(t *testing.T) {
 		post(t, j, "stuck")
 		for i := range *finished {
 			post(t, j, strconv.Itoa(i))
-			if time.Sleep(time.Millisecond); i%100 == 0 && disk.Used() > 4*segment {
+			time.Sleep(time.Millisecond)
+			if i%100 == 0 && disk.Used() > 4*segment {
 				t.Fatalf("%d bytes after %d events", disk.Used(), i)
 			}
 		}
@@ -185,7 +186,8 @@ func TestInspectSeesEveryPendingEventBesideAWriter(t *testing.T) {
 			must(t, err)
 			seen = seen || e.ID == "stuck"
 		}
-		if must(t, s.Close()); !seen {
+		must(t, s.Close())
+		if !seen {
 			t.Fatal("the stuck event was missed")
 		}
 	}

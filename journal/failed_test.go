@@ -61,7 +61,8 @@ func TestFailureHandlerFinishesAnEvent(t *testing.T) {
 	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
 		handled := map[string]error{}
 		j := open(t, "j", up().answers(misbehave), journal.FS(disk), journal.OnFailure(func(ctx context.Context, event string, cause error) error {
-			if handled[journal.AttemptFrom(ctx).ID] = cause; event == "panic" {
+			handled[journal.AttemptFrom(ctx).ID] = cause
+			if event == "panic" {
 				return errors.New("no mail either")
 			}
 			return nil

@@ -83,7 +83,8 @@ func Open[E any](ctx context.Context, dir string, process func(context.Context, 
 
 func (j *Journal[E]) open(ctx context.Context) (err error) {
 	var fits bool
-	if j.onFailure, fits = j.config.onFailure.(func(context.Context, E, error) error); !fits && j.config.onFailure != nil {
+	j.onFailure, fits = j.config.onFailure.(func(context.Context, E, error) error)
+	if !fits && j.config.onFailure != nil {
 		return fmt.Errorf("the failure handler is a %T, and must be a %T", j.config.onFailure, j.onFailure)
 	}
 	if j.process == nil {

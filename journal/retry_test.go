@@ -144,7 +144,8 @@ func TestRetriesSeeWhatWasPosted(t *testing.T) {
 		var seen []string
 		j, err := journal.Open(t.Context(), "j", func(_ context.Context, event []byte) error {
 			seen = append(seen, string(event))
-			if clear(event); len(seen) == 1 {
+			clear(event)
+			if len(seen) == 1 {
 				return errDown
 			}
 			return nil

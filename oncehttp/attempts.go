@@ -56,7 +56,8 @@ func (t *Transport) repeat(req *http.Request) (_ *http.Response, unknown bool, _
 		if !backoff.Sleep(ctx, delay) {
 			return nil, unknown, context.Cause(ctx)
 		}
-		if req = req.Clone(ctx); req.GetBody != nil {
+		req = req.Clone(ctx)
+		if req.GetBody != nil {
 			if req.Body, err = req.GetBody(); err != nil {
 				return nil, unknown, fmt.Errorf("oncehttp: the body cannot be sent again: %w", err)
 			}

@@ -80,7 +80,8 @@ func (x *exchange) begin(key string, digests []byte, opts []onceward.CallOption)
 	}
 	call, err := x.beginAs(key, digests, opts)
 	if stored, ok := storedFingerprint(err); ok {
-		if x.mismatch = x.differs(stored, digests); x.mismatch == nil {
+		x.mismatch = x.differs(stored, digests)
+		if x.mismatch == nil {
 			x.unloadBody()
 			return x.beginAs(key, stored, opts)
 		}

@@ -101,7 +101,8 @@ func (r *recorder) Write(p []byte) (int, error) {
 	case r.declared >= 0 && r.written+int64(len(p)) > r.declared:
 		return 0, http.ErrContentLength
 	}
-	if r.written += int64(len(p)); r.written > streamAfter || r.overflowed() {
+	r.written += int64(len(p))
+	if r.written > streamAfter || r.overflowed() {
 		r.flow()
 	}
 	switch {

@@ -94,7 +94,8 @@ func sendAll(w http.ResponseWriter, body io.Reader) {
 
 func (r *response) sendHeader(w http.ResponseWriter) {
 	h := w.Header()
-	if applyHeader(h, r.header); r.replayed {
+	applyHeader(h, r.header)
+	if r.replayed {
 		h[replayedHeader] = []string{"true"}
 	}
 	for _, f := range r.trailer {

@@ -70,7 +70,8 @@ func (s *site) start(h http.HandlerFunc, opts ...oncehttp.Option) *site {
 		}
 	}))
 	s.server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	if s.server.EnableHTTP2 = s.HTTP2; s.HTTP2 {
+	s.server.EnableHTTP2 = s.HTTP2
+	if s.HTTP2 {
 		s.server.StartTLS()
 	} else {
 		s.server.Start()

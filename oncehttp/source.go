@@ -145,7 +145,8 @@ var escapePart = strings.NewReplacer(`\`, `\\`, `|`, `\|`)
 func (x *exchange) readParts(parts []Source) string {
 	values := make([]string, len(parts))
 	for i, part := range parts {
-		if values[i] = escapePart.Replace(x.read(part)); values[i] == "" {
+		values[i] = escapePart.Replace(x.read(part))
+		if values[i] == "" {
 			return ""
 		}
 	}

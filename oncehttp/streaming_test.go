@@ -125,7 +125,8 @@ func TestTrailersAreSentAndReplayed(t *testing.T) {
 	for _, flush := range []bool{false, true} {
 		overBothProtocols(t, func(t *testing.T, s *site) {
 			s.start(func(w http.ResponseWriter, r *http.Request) {
-				if answerWith(200, "text", "Trailer: Declared")(w, r); flush {
+				answerWith(200, "text", "Trailer: Declared")(w, r)
+				if flush {
 					w.(http.Flusher).Flush()
 				}
 				w.Header().Set("Declared", "1")
@@ -177,7 +178,8 @@ func TestBrokenStreamNeverLooksWhole(t *testing.T) {
 				s.start(func(w http.ResponseWriter, _ *http.Request) {
 					w.Header()["Content-Length"] = c.length
 					writeAndFlush(w, "half")
-					if <-begun; c.panic != nil {
+					<-begun
+					if c.panic != nil {
 						panic(c.panic)
 					}
 				})

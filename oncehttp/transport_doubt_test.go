@@ -118,7 +118,8 @@ func TestWorkIsInDoubtWhenNetHTTPsOwnResendIsRefused(t *testing.T) {
 	var requests atomic.Int64
 	provider := httptest.NewUnstartedServer(nil)
 	provider.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = io.Copy(io.Discard, r.Body); requests.Add(1) > 1 {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if requests.Add(1) > 1 {
 			provider.Listener.Close()
 			dropConnection(w, r)
 		}

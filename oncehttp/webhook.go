@@ -89,7 +89,8 @@ func (x *exchange) serveWebhook(gate admit.Gate) {
 	x.noteSender()
 	inbox := x.inboxOf(gate)
 	var err error
-	switch x.clientKey, err = x.deliveryID(); {
+	x.clientKey, err = x.deliveryID()
+	switch {
 	case err != nil:
 		x.refuse(problem.KeyInvalid(err.Error()))
 	case x.r.Method == http.MethodGet: // Twilio's; clients and proxies repeat a GET freely

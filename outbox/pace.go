@@ -90,7 +90,8 @@ func (p *pace) next(freeWorkers int) (poll bool, s eventtable.Search, wait time.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	if wait = p.nextPoll.Sub(now); wait <= 0 {
+	wait = p.nextPoll.Sub(now)
+	if wait <= 0 {
 		return true, s, 0
 	}
 	for _, state := range [...]eventtable.State{1 - p.last, p.last} {

@@ -109,7 +109,8 @@ func (r results) compare(c comparison) string {
 		low, ratio, high := r.spread(c.benchmark, c.prefix+"ratio")
 		aim := ""
 		if c.aim > 0 {
-			if aim = round(c.aim); ratio < c.aim {
+			aim = round(c.aim)
+			if ratio < c.aim {
 				aim += ", missed"
 			}
 		}

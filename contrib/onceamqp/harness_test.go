@@ -220,7 +220,8 @@ func (r *rig) wantLeft(ids ...string) {
 	if ok {
 		got = append(got, extra.MessageId)
 	}
-	if slices.Sort(got); !slices.Equal(got, ids) {
+	slices.Sort(got)
+	if !slices.Equal(got, ids) {
 		r.Fatalf("the queue held %q, want %q", got, ids)
 	}
 }

@@ -105,7 +105,8 @@ func testOutageOutlastsTheConsumerTimeout(r *rig) {
 	s := r.start(nil, w.Consumer, onceamqp.ConsumerTimeout(timeout/20)) // the margin is for a slow machine
 	r.await("the outage to end", func() bool { return time.Since(began) > timeout+time.Second })
 	r.store.cut.Store(false)
-	if w.finish(s); w.redelivered.Load() > 0 {
+	w.finish(s)
+	if w.redelivered.Load() > 0 {
 		r.Error("the broker counted a delivery")
 	}
 }

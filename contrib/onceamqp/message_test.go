@@ -81,7 +81,8 @@ func testDeadLetterContents(r *rig) {
 		ContentType: "text/plain", ContentEncoding: "identity", Priority: 3, CorrelationId: "c", ReplyTo: "r",
 		Timestamp: sent.Timestamp, Type: "order", AppId: "shop", RoutingKey: dead, DeliveryTag: 1,
 	}
-	if got.Acknowledger = nil; !reflect.DeepEqual(got, want) {
+	got.Acknowledger = nil
+	if !reflect.DeepEqual(got, want) {
 		r.Errorf("got %+v\nwant %+v", got, want)
 	}
 	r.wantLeft()

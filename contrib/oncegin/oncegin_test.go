@@ -82,7 +82,8 @@ func TestStreamOutlivesItsClient(t *testing.T) {
 	s := adapter.Serve(t, func(c *gin.Context) {
 		step := 0
 		c.Stream(func(w io.Writer) bool {
-			if step++; step == 2 {
+			step++
+			if step == 2 {
 				<-c.MustGet("client").(context.Context).Done()
 			}
 			_, err := io.WriteString(w, "x")

@@ -43,7 +43,8 @@ func startPartition(ctx context.Context, client *kgo.Client, c *consumer.Consume
 func (p *partition) add(records []*kgo.Record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiting = append(p.waiting, records...); !p.paused && (len(p.waiting) > aheadRecords || size(p.waiting) > aheadBytes) {
+	p.waiting = append(p.waiting, records...)
+	if !p.paused && (len(p.waiting) > aheadRecords || size(p.waiting) > aheadBytes) {
 		p.paused = true
 		p.client.PauseFetchPartitions(p.only())
 	}

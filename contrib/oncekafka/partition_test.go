@@ -144,7 +144,8 @@ func TestAMemberJoiningAndLeavingLosesNothing(t *testing.T) {
 					time.Sleep(time.Millisecond)
 					mu.Lock()
 					defer mu.Unlock()
-					if tries++; tries%7 == 0 {
+					tries++
+					if tries%7 == 0 {
 						return errDown
 					}
 					done[value[0]-'0'] = append(done[value[0]-'0'], value)

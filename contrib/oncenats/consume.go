@@ -108,7 +108,8 @@ func (f *feed) run(ctx context.Context) error {
 		for range free - got {
 			<-f.busy
 		}
-		if empty++; got > 0 {
+		empty++
+		if got > 0 {
 			empty = 0
 		}
 		if err != nil || empty%checkEvery == checkEvery-1 {
@@ -165,7 +166,8 @@ func (f *feed) check(ctx context.Context, fault error) error {
 			return err
 		}
 	}
-	if fault = cmp.Or(fault, err); fault != nil && ctx.Err() == nil {
+	fault = cmp.Or(fault, err)
+	if fault != nil && ctx.Err() == nil {
 		f.consumer.Logger().WarnContext(ctx, "oncenats: no messages could be fetched", "error", fault)
 		select {
 		case <-time.After(pullTime):

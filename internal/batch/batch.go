@@ -176,7 +176,8 @@ func (b *Batcher[T]) leave(w *waiter[T], cause error) error {
 		return err
 	default:
 	}
-	if w.flight.waiting--; w.flight.waiting == 0 {
+	w.flight.waiting--
+	if w.flight.waiting == 0 {
 		w.flight.cancel()
 	}
 	return cause

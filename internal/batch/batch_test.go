@@ -28,7 +28,8 @@ func newRig(limits batch.Limits) *rig {
 		case <-ctx.Done():
 		}
 		for i, op := range ops {
-			if errs[i] = ctx.Err(); op < 0 {
+			errs[i] = ctx.Err()
+			if op < 0 {
 				errs[i] = errNegative
 			}
 		}

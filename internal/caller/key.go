@@ -68,7 +68,8 @@ func unquote(s string) (string, error) {
 		case s[i] == '"':
 			return "", errKeyQuoting
 		case s[i] == '\\':
-			if i++; last || (s[i] != '"' && s[i] != '\\') {
+			i++
+			if last || (s[i] != '"' && s[i] != '\\') {
 				return "", errKeyQuoting
 			}
 		}

@@ -87,7 +87,8 @@ type buffer struct {
 }
 
 func (b *buffer) add(encode encoder, v reflect.Value) {
-	if b.depth++; b.depth > maxDepth {
+	b.depth++
+	if b.depth > maxDepth {
 		panic(abort{errTooDeep})
 	}
 	encode(b, v)

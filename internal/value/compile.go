@@ -42,7 +42,8 @@ func (c *compiler) whole(t reflect.Type, path string) (encode encoder, err error
 	if encode, err = identity(t, c.useString, path); encode != nil || err != nil {
 		return encode, err
 	}
-	if encode = scalar(t.Kind()); encode != nil {
+	encode = scalar(t.Kind())
+	if encode != nil {
 		return encode, nil
 	}
 	switch t.Kind() {

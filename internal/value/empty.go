@@ -35,7 +35,8 @@ func (s *Selection) allEmpty(v reflect.Value) bool {
 	if s == nil {
 		return isEmpty(v, 0)
 	}
-	if v = indirect(v); !v.IsValid() {
+	v = indirect(v)
+	if !v.IsValid() {
 		return true
 	}
 	for name, inner := range s.named {
@@ -50,7 +51,8 @@ func (s *Selection) allEmpty(v reflect.Value) bool {
 // isEmpty takes any number or boolean for a value, 0 and false too. An array of
 // zeros, such as a UUID that was never set, is empty.
 func isEmpty(v reflect.Value, depth int) bool {
-	if v = indirect(v); !v.IsValid() {
+	v = indirect(v)
+	if !v.IsValid() {
 		return true
 	}
 	if implements[keyed](v.Type()) {
@@ -96,7 +98,8 @@ func indirect(v reflect.Value) reflect.Value {
 		if v.Kind() != reflect.Pointer && v.Kind() != reflect.Interface {
 			break
 		}
-		if v = v.Elem(); !v.IsValid() {
+		v = v.Elem()
+		if !v.IsValid() {
 			return v
 		}
 	}

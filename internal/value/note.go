@@ -48,7 +48,8 @@ func NewNote(t reflect.Type, paths []string, size int) (*Note, error) {
 		}
 		n.fields, size = append(n.fields, f), size-len(" "+f.label+"=")
 	}
-	if n.room = min(size/len(paths), maxShown); n.room < minShown {
+	n.room = min(size/len(paths), maxShown)
+	if n.room < minShown {
 		return nil, fmt.Errorf("%d fields and their labels do not fit into a note", len(paths))
 	}
 	return n, nil
@@ -71,7 +72,8 @@ func newNoteField(t reflect.Type, given string) (noteField, error) {
 		next, _ := pointee(t).FieldByName(name)
 		f.index, t = append(f.index, next.Index...), next.Type
 	}
-	if f.show = showerOf(t); f.show == nil {
+	f.show = showerOf(t)
+	if f.show == nil {
 		return noteField{}, fmt.Errorf("%q is a %v, which a note cannot show: name text, a number, a value with a String method, or a list of them", path, t)
 	}
 	return f, nil
@@ -93,7 +95,8 @@ func (f noteField) text(v reflect.Value, room int) (text string) {
 		}
 	}()
 	for _, i := range f.index {
-		if v = indirect(v); !v.IsValid() {
+		v = indirect(v)
+		if !v.IsValid() {
 			return "nil"
 		}
 		v = field(v, i)
@@ -118,7 +121,8 @@ func showerOf(t reflect.Type) showFunc {
 
 func orNil(show showFunc) showFunc {
 	return func(v reflect.Value, room int) string {
-		if v = indirect(v); !v.IsValid() {
+		v = indirect(v)
+		if !v.IsValid() {
 			return "nil"
 		}
 		return show(v, room)

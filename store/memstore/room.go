@@ -93,7 +93,8 @@ func (s *Store) makeRoom(size int64) bool {
 	now := int64(s.now())
 	for i := range s.shards {
 		if sh := &s.shards[i]; sh.soonest.Load() <= now {
-			if sh.sweep(); s.room.fits(size) {
+			sh.sweep()
+			if s.room.fits(size) {
 				return true
 			}
 		}

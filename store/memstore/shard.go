@@ -122,7 +122,8 @@ func (sh *shard) insert(name, key string) *entry {
 
 func (sh *shard) remove(name, key string, e *entry) {
 	keys := sh.names[name]
-	if delete(keys, key); len(keys) == 0 {
+	delete(keys, key)
+	if len(keys) == 0 {
 		delete(sh.names, name)
 	}
 	sh.count--

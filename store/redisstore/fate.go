@@ -25,7 +25,8 @@ func (st *step) newCmd(ctx context.Context) sentOnce {
 // take keeps cmd's reply, or returns why there is none. No script answers nil,
 // so a reply stands whatever befell the rest of its round trip.
 func (st *step) take(cmd sentOnce, roundTrip error) error {
-	switch st.reply = cmd.Val(); {
+	st.reply = cmd.Val()
+	switch {
 	case st.reply != nil:
 		return nil
 	case redis.HasErrorPrefix(cmd.Err(), "WRONGTYPE"):

@@ -96,7 +96,8 @@ func (s *Store) scan(ctx context.Context, q onceward.Query, cursor string) (keys
 	}
 	if now.scan == 0 {
 		now.doublings = 0
-		if now.master++; now.master == uint(len(nodes)) {
+		now.master++
+		if now.master == uint(len(nodes)) {
 			return keys, "", nil
 		}
 	}

@@ -152,7 +152,8 @@ func (f tlsFiles) load(into *tls.Config) error {
 		if err != nil {
 			return fmt.Errorf("tls_ca: %w", err)
 		}
-		if into.RootCAs = x509.NewCertPool(); !into.RootCAs.AppendCertsFromPEM(pem) {
+		into.RootCAs = x509.NewCertPool()
+		if !into.RootCAs.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("tls_ca: no PEM certificate in %q", f.ca)
 		}
 	}

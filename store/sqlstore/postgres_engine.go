@@ -106,7 +106,8 @@ func (e *postgresEngine) swap(ctx context.Context, q querier, changes []*change,
 			return err
 		}
 		c := changes[position-1]
-		if c.miss(live); !free {
+		c.miss(live)
+		if !free {
 			c.outcome = held
 		}
 		return nil
@@ -126,7 +127,8 @@ func (e *postgresEngine) swapOne(ctx context.Context, q querier, c *change, lock
 	return eachRow(ctx, q, e.sql.claim, args, func(rows *sql.Rows) error {
 		var inserted bool
 		live, err := scanRecord(rows, &inserted)
-		if c.miss(live); inserted {
+		c.miss(live)
+		if inserted {
 			c.win()
 		}
 		return err

@@ -130,7 +130,8 @@ func (p *probe) list(q onceward.Query, between func(page []record)) map[identity
 				found[identify(rec)] = rec
 			}
 		}
-		if cursor = next; cursor == "" {
+		cursor = next
+		if cursor == "" {
 			return found
 		}
 		if between != nil {

@@ -106,7 +106,8 @@ type lateRead struct{ onceward.Store }
 
 func (s lateRead) Swap(ctx context.Context, old uint64, rec record) (record, error) {
 	stored, err := s.Store.Swap(ctx, old, rec)
-	if time.Sleep(time.Microsecond); err != nil || stored.Version == rec.Version {
+	time.Sleep(time.Microsecond)
+	if err != nil || stored.Version == rec.Version {
 		return stored, err
 	}
 	time.Sleep(time.Millisecond)

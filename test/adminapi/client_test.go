@@ -185,7 +185,8 @@ func (c client) all(operation string, p params) (items []object) {
 	for {
 		page := c.call(operation, next, nil)
 		items = append(items, page.list("items")...)
-		if next["cursor"] = page.text("next"); next["cursor"] == "" {
+		next["cursor"] = page.text("next")
+		if next["cursor"] == "" {
 			return items
 		}
 	}

@@ -20,7 +20,8 @@ func keysAreListedAndSettled(c client) {
 	c.must(err)
 	ran := 0
 	service := guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if ran++; r.URL.Path != "/orders" {
+		ran++
+		if r.URL.Path != "/orders" {
 			oncehttp.MarkInDoubt(r.Context())
 		}
 		w.WriteHeader(http.StatusCreated)

@@ -34,7 +34,8 @@ func TestKilledConsumersLoseNothing(t *testing.T) {
 	var ids []string
 	for i := range messages {
 		// A third come twice: at once, so that the copies race, or much later.
-		if ids = append(ids, strconv.Itoa(i)); i%6 == 0 {
+		ids = append(ids, strconv.Itoa(i))
+		if i%6 == 0 {
 			ids = append(ids, strconv.Itoa(i))
 		}
 	}
@@ -69,7 +70,8 @@ func runAndKill(t *testing.T, db *sql.DB, queue string, left func() int, args ..
 	for i := range kills {
 		await(t, "progress", func() bool { return entered() >= (i+1)*messages/(kills+2) })
 		must(t, children[i%2].Process.Kill())
-		if _ = children[i%2].Wait(); children[i%2].ProcessState.ExitCode() > 1 {
+		_ = children[i%2].Wait()
+		if children[i%2].ProcessState.ExitCode() > 1 {
 			t.Fatal("a consumer had failed")
 		}
 		children[i%2] = start(t, args)

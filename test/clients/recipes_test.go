@@ -62,7 +62,8 @@ func startProvider(t *testing.T, losses int, lose http.HandlerFunc) *provider {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.sends++; p.sends > losses {
+		p.sends++
+		if p.sends > losses {
 			api.ServeHTTP(w, r)
 			return
 		}

@@ -43,7 +43,8 @@ func TestDuringTheDelayItIsNotReadyServesAndDeliversNothing(t *testing.T) {
 	}
 	time.Sleep(300 * time.Millisecond) // time for a delivery that must not start
 	proxy.Signal(syscall.SIGTERM)
-	if proxy.Wait(); upstream.Runs("deferred") != 0 {
+	proxy.Wait()
+	if upstream.Runs("deferred") != 0 {
 		t.Error("a delivery started after the signal")
 	}
 	harness.StartProxy(t, upstream.URL, store, flags...)

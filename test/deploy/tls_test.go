@@ -32,7 +32,8 @@ func TestHTTP2RunsOnceAndReplaysInEitherProtocol(t *testing.T) {
 	}
 	copies.Wait()
 	for _, a := range answers {
-		if a.want(t, 201, `{"order":1}`); a.ProtoMajor != 2 {
+		a.want(t, 201, `{"order":1}`)
+		if a.ProtoMajor != 2 {
 			t.Fatalf("it spoke %s", a.Proto)
 		}
 	}

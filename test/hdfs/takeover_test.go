@@ -109,7 +109,8 @@ func testTakeOverOfFinishedFiles(t *testing.T, c cluster) {
 	c.lock(t, fs)
 	segments := c.files(t, fs)
 	wantError(t, "the old writer's Close", old.Close(), journal.ErrLocked)
-	if same(t, "files", c.files(t, fs), segments); len(segments) == 0 {
+	same(t, "files", c.files(t, fs), segments)
+	if len(segments) == 0 {
 		t.Fatal("there was no file to delete")
 	}
 }

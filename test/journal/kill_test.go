@@ -112,10 +112,12 @@ func (l ledger) runAndKill(t *testing.T, dir string, run int, cue string, times 
 	lines := bufio.NewScanner(stdout)
 	for lines.Scan() {
 		what, id, _ := strings.Cut(lines.Text(), " ")
-		if l.note(what, id); what != cue {
+		l.note(what, id)
+		if what != cue {
 			continue
 		}
-		if times--; times == 0 {
+		times--
+		if times == 0 {
 			time.AfterFunc(delay, func() { killed <- cmd.Process.Kill() })
 		}
 	}

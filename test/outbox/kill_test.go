@@ -226,7 +226,8 @@ func checkHistory(s scene, log string, committed map[string]bool) {
 				stale.process = other.process
 				running[key], latest[key] = a, a.n
 			}
-			if forgiven[stale]++; forgiven[stale] > faults[stale.process] {
+			forgiven[stale]++
+			if forgiven[stale] > faults[stale.process] {
 				s.Errorf("%s began %s %d after number %d, beside %v", a.process, key, a.n, latest[key], other)
 			}
 		case verb == "begin":
@@ -285,7 +286,8 @@ func anEventThatKillsItsProcessIsParked(s scene) {
 	path := filepath.Join(s.TempDir(), "log")
 	deaths := 0
 	for harness.StartChild(s, "poisoned", orders{Database: s.database, Log: path}).ExitCode() != 0 {
-		if deaths++; deaths > 5 {
+		deaths++
+		if deaths > 5 {
 			s.Fatal("it keeps dying")
 		}
 	}

@@ -73,7 +73,8 @@ func doorsChooseTheirIsolation(t *testing.T, s *shop) {
 			"the middleware": func() { post(middleware(oncehttp.Isolation(level), handler), "level-"+want[:4]) },
 		} {
 			got = ""
-			if call(); got != want {
+			call()
+			if got != want {
 				t.Errorf("%s ran at %q, want %q", door, got, want)
 			}
 		}

@@ -97,7 +97,8 @@ func eventsCommitWithTheirTransaction(t *testing.T, s *shop) {
 	for len(done) > 0 {
 		got = append(got, <-done)
 	}
-	if slices.Sort(got); !slices.Equal(got, []string{"alone", "call kept", "own kept"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"alone", "call kept", "own kept"}) {
 		t.Errorf("delivered %q", got)
 	}
 }

@@ -82,7 +82,8 @@ func list(t *testing.T, store onceward.Store, q onceward.Query) (all []onceward.
 		page, next, err := store.List(t.Context(), q, cursor)
 		must(t, err)
 		all = append(all, page...)
-		if cursor = next; cursor == "" {
+		cursor = next
+		if cursor == "" {
 			return all
 		}
 	}

@@ -53,7 +53,8 @@ func TestTLSAndALimitedUser(t *testing.T) {
 
 	for want, url := range map[string]string{"WRONGPASS": address("s3cret-not") + trust, "certificate": address(password)} {
 		_, err := redisstore.Open(t.Context(), url)
-		if wantError(t, err, want); strings.Contains(err.Error(), "s3cret") {
+		wantError(t, err, want)
+		if strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("the error holds the password: %v", err)
 		}
 	}

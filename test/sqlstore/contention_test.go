@@ -130,7 +130,8 @@ func replicasAgreeOnOneWinner(t *testing.T, d database) {
 			case got.Version != claim.Version:
 				continue
 			}
-			if wins.Add(1); owners[k].Swap(true) {
+			wins.Add(1)
+			if owners[k].Swap(true) {
 				return errors.New("two claims won")
 			}
 			if err := r.write(t.Context(), claim.Version, done); err != nil {
@@ -237,7 +238,8 @@ func writersQueueBehindATransaction(t *testing.T, d database) {
 	for _, r := range []*sqlstore.Store{r.Store, otherProcess.Store} {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		_, _, err := r.SwapTx(ctx, 0, record("other", 1))
-		if cancel(); err == nil || errors.Is(err, onceward.ErrInProgress) {
+		cancel()
+		if err == nil || errors.Is(err, onceward.ErrInProgress) {
 			t.Errorf("got %v, want a wait for the write lock", err)
 		}
 	}

@@ -53,7 +53,8 @@ func run(url string) error {
 		} else {
 			fmt.Println("handled", d.MessageId)
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			stop()
 		}
 		return nil

@@ -74,7 +74,8 @@ func consume(ctx context.Context, out io.Writer, opts ...kgo.Opt) error {
 		} else {
 			fmt.Fprintln(out, "handled", oncekafka.ID(r))
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			stop()
 		}
 		return nil

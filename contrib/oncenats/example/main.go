@@ -100,7 +100,8 @@ func consume(ctx context.Context, source jetstream.Consumer, out io.Writer) erro
 		} else {
 			fmt.Fprintln(out, "handled", oncenats.ID(msg))
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			stop()
 		}
 		return nil

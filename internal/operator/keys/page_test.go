@@ -25,7 +25,8 @@ func TestPagesMissNoKeyWhileOthersAreResolvedAndAdded(t *testing.T) {
 				t.Fatalf("seed %d: %d records and %v", seed, len(page.Records), err)
 			}
 			for _, r := range page.Records {
-				if delete(unseen, r.Key); random.IntN(2) == 0 {
+				delete(unseen, r.Key)
+				if random.IntN(2) == 0 {
 					must(t, keys.DidNotHappen().Apply(t.Context(), g, r))
 				}
 			}
@@ -62,7 +63,8 @@ func TestAPageOfALargeStoreIsBoundedAndItsCursorShort(t *testing.T) {
 		for _, r := range page.Records {
 			seen[r.Key] = true
 		}
-		if req.Cursor = page.Next; len(req.Cursor) > 2700 {
+		req.Cursor = page.Next
+		if len(req.Cursor) > 2700 {
 			t.Fatalf("the cursor has %d bytes", len(req.Cursor))
 		}
 	}

@@ -95,7 +95,8 @@ func (f *FS) do(op Op, run func(fault error) error) error {
 	f.mu.Unlock()
 	var fault error
 	if hook != nil {
-		if fault = hook(op); errors.Is(fault, Skip) {
+		fault = hook(op)
+		if errors.Is(fault, Skip) {
 			return nil
 		}
 	}
@@ -152,7 +153,8 @@ func (f *FS) Create(_, name string) (vfs.Writer, error) {
 func (f *FS) Open(_, name string) (vfs.Reader, error) {
 	h := handle{fs: f}
 	err := f.do(Read, func(error) error {
-		if h.inode = f.visible[name]; h.inode == nil {
+		h.inode = f.visible[name]
+		if h.inode == nil {
 			return fs.ErrNotExist
 		}
 		return nil

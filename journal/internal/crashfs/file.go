@@ -17,7 +17,8 @@ type handle struct {
 
 func (h handle) Write(p []byte) (n int, err error) {
 	err = h.fs.do(Write, func(fault error) (err error) {
-		if n = len(p); fault != nil {
+		n = len(p)
+		if fault != nil {
 			n = h.fs.random.IntN(n + 1)
 		}
 		if h.fs.capacity > 0 {

@@ -183,7 +183,8 @@ func (l *Log) stage(ops []*op) (marked []*Entry) {
 	marked, l.dirty = l.dirty, nil
 	for i, e := range marked {
 		e.dirty, w.file.verdicts = false, w.file.verdicts || e.hasFailed
-		if w.marks = segment.AppendMark(w.marks, e.tag, l.status(e)); len(w.marks) > maxMarks || i == len(marked)-1 {
+		w.marks = segment.AppendMark(w.marks, e.tag, l.status(e))
+		if len(w.marks) > maxMarks || i == len(marked)-1 {
 			w.add(segment.KindMarks, w.marks)
 			w.marks = w.marks[:0]
 		}

@@ -34,7 +34,8 @@ type file struct {
 func (f *file) evict(e *Entry, home *file) {
 	e.home = home
 	f.live -= int64(e.size)
-	if f.left++; f.left > 256+len(f.entries)/2 {
+	f.left++
+	if f.left > 256+len(f.entries)/2 {
 		f.entries, f.left = f.residents(), 0
 	}
 }

@@ -124,7 +124,8 @@ func (l *Log) apply(unfinished byTag, f *file, rec segment.Record) error {
 	case segment.KindMarks:
 		return segment.DecodeMarks(rec.Body, func(tag uint64, s segment.Status) {
 			if e := unfinished.get(tag); e != nil {
-				if l.set(e, s); s.State == segment.Done {
+				l.set(e, s)
+				if s.State == segment.Done {
 					unfinished.remove(e)
 				} else if s.State != segment.Pending || s.Crashes > 0 { // it has failed, or may be about to for its crashes
 					l.ids.add(e, uint64(e.Due))

@@ -27,7 +27,8 @@ func (t byTag) add(e *Entry) {
 // remove takes an entry that was added.
 func (t byTag) remove(e *Entry) {
 	key := e.tag / tagsPerKey
-	if t[key][e.tag%tagsPerKey] = nil; *t[key] == (neighbours{}) {
+	t[key][e.tag%tagsPerKey] = nil
+	if *t[key] == (neighbours{}) {
 		delete(t, key)
 	}
 }

@@ -44,7 +44,8 @@ func (l *Log) tend(ctx context.Context) {
 			if l.tight() {
 				l.cutShort()
 			}
-			if newest = l.writer.number; l.writer.file != nil {
+			newest = l.writer.number
+			if l.writer.file != nil {
 				newest--
 				aged.Reset(l.SegmentAge - time.Since(l.writer.created))
 			}
@@ -54,7 +55,8 @@ func (l *Log) tend(ctx context.Context) {
 			failures = 0
 			continue
 		}
-		if failures++; failures > 2 { // a passing fault is no full disk
+		failures++
+		if failures > 2 { // a passing fault is no full disk
 			err = errors.Join(err, l.makeRoom(newest))
 		}
 		l.report(err)
@@ -92,7 +94,8 @@ func (l *Log) oldestToFree(newest uint64, tight bool) (oldest *file, stuck []*En
 	if len(l.files) == 0 || l.files[0].name.Number > newest {
 		return nil, nil
 	}
-	if oldest = l.files[0]; oldest.live == 0 {
+	oldest = l.files[0]
+	if oldest.live == 0 {
 		return oldest, nil
 	}
 	var size, live int64

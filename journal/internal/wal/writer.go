@@ -39,7 +39,8 @@ func (w *writer) flush() error {
 		w.synced += int64(len(w.buffer))
 		w.header = segment.After(w.file.name, w.synced)
 	}
-	if w.buffer = w.buffer[:0]; cap(w.buffer) > 2*maxCommit {
+	w.buffer = w.buffer[:0]
+	if cap(w.buffer) > 2*maxCommit {
 		w.buffer = nil
 	}
 	return err
@@ -57,7 +58,8 @@ func (l *Log) ensureFile() error {
 		return err
 	}
 	w := &l.writer
-	if l.rotate(); w.file != nil {
+	l.rotate()
+	if w.file != nil {
 		return nil
 	}
 	if err := l.checkLock(); err != nil { // another folder in the place of ours gets no file

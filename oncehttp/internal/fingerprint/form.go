@@ -44,7 +44,8 @@ func appendForm(b, body []byte) ([]byte, bool) {
 			slices.SortFunc(variable, func(x, y field) int { return x.index - y.index })
 		}
 		for _, f := range variable {
-			if b = appendString(b, f.name); f.hasValue {
+			b = appendString(b, f.name)
+			if f.hasValue {
 				b = appendString(append(b, '='), f.value)
 			} else {
 				b = append(b, '&')

@@ -58,7 +58,8 @@ func (f *file) method(s service, m method, locals map[string]string) methodView 
 		}
 	}
 	v.Unpack = join(append(outs, locals["err"]))
-	if v.Assign = join(outs); p.hasError {
+	v.Assign = join(outs)
+	if p.hasError {
 		v.Assign = v.Unpack
 	}
 	return v

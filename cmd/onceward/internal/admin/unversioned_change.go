@@ -36,7 +36,8 @@ func act[T any](s *server, do action[T]) http.Handler {
 		by := audit.Entry{Actor: r.Context().Value(userKey{}).(console.User).Name, Via: audit.API}
 		by.Address, _, _ = net.SplitHostPort(r.RemoteAddr) // it is a TCP address
 		attrs, err := do(context.WithoutCancel(r.Context()), by, order)
-		if attrs = append(attrs, "user", by.Actor, "from", r.RemoteAddr); err != nil {
+		attrs = append(attrs, "user", by.Actor, "from", r.RemoteAddr)
+		if err != nil {
 			attrs = append(attrs, "error", err)
 		}
 		s.log.WarnContext(r.Context(), "console action", attrs...) // a warning, so that --log-level warn keeps it

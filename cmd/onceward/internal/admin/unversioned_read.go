@@ -156,7 +156,8 @@ func (s *server) search(r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if rows = append(rows, newKeyRow(record)); len(rows) == maxRows {
+		rows = append(rows, newKeyRow(record))
+		if len(rows) == maxRows {
 			return rows, nil
 		}
 	}

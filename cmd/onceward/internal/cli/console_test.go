@@ -46,7 +46,8 @@ func TestTheConsoleServesAStoreToTheHoldersOfTokens(t *testing.T) {
 		exit <- code
 	}()
 	defer func() {
-		if stop(); <-exit != 0 {
+		stop()
+		if <-exit != 0 {
 			t.Error("it did not stop cleanly")
 		}
 	}()

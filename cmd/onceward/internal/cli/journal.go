@@ -92,7 +92,8 @@ func (s *scan) advance(done, total int) {
 		s.bar = countProgress(s.w, "Reading files", int64(total))
 	}
 	s.files = total
-	if s.bar.add(1); done == total {
+	s.bar.add(1)
+	if done == total {
 		s.bar.clear()
 	}
 }

@@ -14,7 +14,8 @@ func TestJournalRetryAndDiscardTouchOnlyTheirEvents(t *testing.T) {
 	o := newEventFolder(t, "pending", "a", "done", "b", "c", "d")
 	untouched := func() (views []jsonObject) {
 		for _, v := range o.json(0, "list", "--data") {
-			if delete(v, "age_seconds"); v["id"] == "pending" || v["id"] == "d" {
+			delete(v, "age_seconds")
+			if v["id"] == "pending" || v["id"] == "d" {
 				views = append(views, v)
 			}
 		}

@@ -79,7 +79,8 @@ func (t *eventTable) row(header string, cells []string) error {
 	if _, err := fmt.Fprintln(t.w, text); err != nil {
 		return err
 	}
-	if t.rows, t.held = t.rows+1, t.held+len(text); t.rows%tableBlock == 0 || t.held > tableBytes {
+	t.rows, t.held = t.rows+1, t.held+len(text)
+	if t.rows%tableBlock == 0 || t.held > tableBytes {
 		t.held = 0
 		return t.w.Flush()
 	}

@@ -140,7 +140,8 @@ func (o *changeOptions) change(cmd *cobra.Command, args []string, c keys.Change,
 			if errors.Is(t.err, onceward.ErrUnavailable) {
 				return fmt.Errorf("stopped at %s, which may or may not be %s: %w", keys.Printable(t.key), done, t.err)
 			}
-			if total++; t.err != nil {
+			total++
+			if t.err != nil {
 				failed++
 			}
 		}

@@ -44,7 +44,8 @@ func newShop(t *testing.T) *shop {
 		t.Fatal(err)
 	}
 	s.handler = guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.runs++; s.faulty {
+		s.runs++
+		if s.faulty {
 			oncehttp.MarkInDoubt(r.Context())
 		}
 		w.WriteHeader(http.StatusCreated)

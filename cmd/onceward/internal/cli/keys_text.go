@@ -43,7 +43,8 @@ func (t *keysTable) print(v keys.View) error {
 	if _, err := fmt.Fprintln(t.w, strings.Join(cells, "\t")); err != nil {
 		return err
 	}
-	if t.rows++; t.rows%tableBlock == 0 {
+	t.rows++
+	if t.rows%tableBlock == 0 {
 		return t.w.Flush()
 	}
 	return nil

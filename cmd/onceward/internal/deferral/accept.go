@@ -153,7 +153,8 @@ func withoutAsync(h http.Header) (http.Header, bool) {
 		return h, false
 	}
 	h = h.Clone()
-	if h.Del("Prefer"); len(rest) > 0 {
+	h.Del("Prefer")
+	if len(rest) > 0 {
 		h.Set("Prefer", strings.TrimSpace(strings.Join(rest, ",")))
 	}
 	return h, true

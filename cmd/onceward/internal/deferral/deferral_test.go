@@ -41,7 +41,8 @@ func TestARequestWaitsThroughARestartAndThenHasItsResponse(t *testing.T) {
 		r.expect("502 upstream-unreachable", "/ordersheet", "", "Idempotency-Key", "other")
 
 		down := r.up()
-		if r.settle(0, 1); r.seen[0] != target+" tea[ann] []" {
+		r.settle(0, 1)
+		if r.seen[0] != target+" tea[ann] []" {
 			r.Errorf("the upstream saw %q", r.seen)
 		}
 		r.expect("201", "/orders", "", "Idempotency-Key", "direct")
@@ -58,7 +59,8 @@ func TestAClientCanAskNotToWait(t *testing.T) {
 		if h := r.expect("202", "/orders", "tea", "Prefer", "return=minimal, Respond-Async"); h.Get("Preference-Applied") != "respond-async" {
 			r.Errorf("got %v", h)
 		}
-		if r.settle(0, 1); r.seen[0] != "/orders tea[] [return=minimal]" {
+		r.settle(0, 1)
+		if r.seen[0] != "/orders tea[] [return=minimal]" {
 			r.Errorf("the upstream saw %q", r.seen)
 		}
 		r.expect("201", "/orders", "tea", "Prefer", "respond-async")
@@ -129,7 +131,8 @@ func TestARefusalIsKeptUntilRetriedOrDiscarded(t *testing.T) {
 		f := r.wantFailure(1, deferral.Refused)
 		r.check(r.Retry(r.Context(), f.ID))
 		r.check(r.Discard(r.Context(), r.wantFailure(2, deferral.Refused).ID))
-		if r.start().settle(0, 2); f.Path != "/orders" || !strings.Contains(f.Reason.Text, "401") || !errors.Is(r.Retry(r.Context(), f.ID), deferral.ErrNotFailed) {
+		r.start().settle(0, 2)
+		if f.Path != "/orders" || !strings.Contains(f.Reason.Text, "401") || !errors.Is(r.Retry(r.Context(), f.ID), deferral.ErrNotFailed) {
 			r.Errorf("got %+v", f)
 		}
 	})

@@ -74,7 +74,8 @@ func TestADeliveryAndItsRepeatsRunOnceAtEachPath(t *testing.T) {
 		}
 		r.start(hook()).up()
 		r.settle(0, 3)
-		if repeat(); r.stats().Accepted != 0 {
+		repeat()
+		if r.stats().Accepted != 0 {
 			r.Error("a repeat of a delivery that is done was queued")
 		}
 		r.settle(0, 3)
@@ -84,7 +85,8 @@ func TestADeliveryAndItsRepeatsRunOnceAtEachPath(t *testing.T) {
 func TestReplicasDeliverOnceWhatEachHasTaken(t *testing.T) {
 	eachInbox(t, func(r *rig) {
 		other := r.replica()
-		if other.config.Upstream = r.config.Upstream; r.config.Dir != "" {
+		other.config.Upstream = r.config.Upstream
+		if r.config.Dir != "" {
 			other.config.Dir = r.TempDir()
 		}
 		r.start(hook()).up()
@@ -281,7 +283,8 @@ func TestWhatWasKeptUncheckedIsSignedOnlyIfItWasGenuine(t *testing.T) {
 		r.expect("200", "/hooks", `{"id":"forged"}`)
 		r.postSigned(r.verifier("stripe", "whsec_a"), `{"id":"genuine"}`)
 		r.start(signedBy("stripe", "whsec_a")).up()
-		if r.wantFailure(1, deferral.SettingsChanged); r.saw("genuine") != 1 {
+		r.wantFailure(1, deferral.SettingsChanged)
+		if r.saw("genuine") != 1 {
 			r.Error("the genuine one was not delivered")
 		}
 	})
@@ -332,7 +335,8 @@ func TestWhatWasKeptUncheckedDoesNotUseUpTheIDOfASignedDelivery(t *testing.T) {
 			r.Fatalf("%d signed deliveries were queued, want 2", n)
 		}
 		r.up()
-		if r.wantFailure(2, deferral.SettingsChanged); r.saw("anyone") != 0 {
+		r.wantFailure(2, deferral.SettingsChanged)
+		if r.saw("anyone") != 0 {
 			r.Error("the unsigned one was delivered")
 		}
 	})

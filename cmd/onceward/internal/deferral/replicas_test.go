@@ -111,7 +111,8 @@ func TestAProxyOfAnotherAPIDeliversNothing(t *testing.T) {
 			time.Sleep(time.Second) // for it to find the request due
 			other.stop()
 			r.up()
-			if r.start().settle(0, 1); len(other.seen) > 0 {
+			r.start().settle(0, 1)
+			if len(other.seen) > 0 {
 				t.Errorf("the other API got %q", other.seen)
 			}
 		})

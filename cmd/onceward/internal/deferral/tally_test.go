@@ -22,7 +22,8 @@ func TestATallyHoldsItsLimitAndSeldomCounts(t *testing.T) {
 		began := time.Now()
 		for range 10_000 {
 			written, err := tally.reserve(t.Context(), size)
-			if time.Sleep(time.Millisecond); err == nil {
+			time.Sleep(time.Millisecond)
+			if err == nil {
 				stored.Add(size)
 				written()
 			} else if !errors.Is(err, errFull) {

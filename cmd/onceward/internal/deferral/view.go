@@ -67,7 +67,8 @@ func (v view) Get(ctx context.Context, id, version string) (operator.Event, erro
 // describe adds what e's request says and, while asking, what its record does. It reports whether to go on asking the store.
 func (v view) describe(ctx context.Context, e operator.Event, asking bool) (operator.Event, bool) {
 	r, err := v.q.request(e)
-	if e.Data = nil; err != nil {
+	e.Data = nil
+	if err != nil {
 		e.Reason = "it cannot be read: " + err.Error()
 		return e, asking
 	}

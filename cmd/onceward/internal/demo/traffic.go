@@ -56,7 +56,8 @@ func sendTraffic(ctx context.Context, front *url.URL) {
 		if err != nil {
 			return
 		}
-		if req.Header.Set("Idempotency-Key", key); async {
+		req.Header.Set("Idempotency-Key", key)
+		if async {
 			req.Header.Set("Prefer", "respond-async")
 		}
 		if res, err := (&http.Client{Transport: transport}).Do(req); err == nil { // the console shows what came of it

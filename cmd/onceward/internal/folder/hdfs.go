@@ -120,7 +120,8 @@ func (f *Folder) connect(ctx context.Context, l location) (err error) {
 		info, err = f.client.Stat(l.dir)
 		keep()
 	}
-	switch err = cmp.Or(context.Cause(ctx), err); {
+	err = cmp.Or(context.Cause(ctx), err)
+	switch {
 	case err == nil, errors.Is(err, fs.ErrNotExist):
 		return f.check(info, err)
 	case errors.Is(err, fs.ErrPermission):

@@ -28,7 +28,8 @@ func (r *retention) String() string {
 }
 
 func (r *retention) Set(text string) error {
-	if r.given = text != ""; !r.given {
+	r.given = text != ""
+	if !r.given {
 		return nil
 	}
 	return r.Duration.Set(text)

@@ -140,7 +140,8 @@ func parseSecrets(data []byte) ([]string, error) {
 	var secrets []string
 	// A byte order mark ends up inside the file when a new secret is put above the old ones.
 	for line := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' || r == '\r' }) {
-		switch line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); {
+		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
+		switch {
 		case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
 			return nil, errors.New("it is not plain text; save it as UTF-8")
 		case line != "":

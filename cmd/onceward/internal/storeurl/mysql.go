@@ -93,7 +93,8 @@ func configureMySQLTLS(config *mysql.Config, s server) error {
 		if err != nil {
 			return fmt.Errorf("ssl-ca: %w", err)
 		}
-		if config.TLS.RootCAs = x509.NewCertPool(); !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
+		config.TLS.RootCAs = x509.NewCertPool()
+		if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("ssl-ca: %q holds no certificate in PEM", ca)
 		}
 	}

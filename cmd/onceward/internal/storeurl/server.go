@@ -51,7 +51,8 @@ func parseServer(raw string) (server, error) {
 	pastPassword := false
 	for pair := range strings.FieldsFuncSeq(m[5], func(r rune) bool { return r == '&' }) {
 		name, value, ok := strings.Cut(pair, "=")
-		if name = unescape(name); !ok || (pastPassword && !slices.Contains(afterPassword, name)) {
+		name = unescape(name)
+		if !ok || (pastPassword && !slices.Contains(afterPassword, name)) {
 			return server{}, fmt.Errorf("%w: write each parameter as NAME=VALUE, any password last, and & in a value as %%26", ErrInvalid)
 		}
 		pastPassword = pastPassword || strings.Contains(strings.ToLower(name), "password")

@@ -57,7 +57,8 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 func signsTrace(h http.Header) bool {
 	for _, name := range []string{"Authorization", "Signature", "Signature-Input", "X-Contentful-Signed-Headers"} {
 		for _, list := range h[name] {
-			if list = strings.ToLower(list); strings.Contains(list, "traceparent") || strings.Contains(list, "tracestate") {
+			list = strings.ToLower(list)
+			if strings.Contains(list, "traceparent") || strings.Contains(list, "tracestate") {
 				return true
 			}
 		}

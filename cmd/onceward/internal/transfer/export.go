@@ -39,7 +39,8 @@ func Export(ctx context.Context, store onceward.Store, q onceward.Query, w io.Wr
 			if err := out.Encode(newLine(rec, state)); err != nil {
 				return count, err
 			}
-			if count.Records++; state == onceward.StateRunning {
+			count.Records++
+			if state == onceward.StateRunning {
 				count.Running++
 			}
 			if state == onceward.StateDamaged {

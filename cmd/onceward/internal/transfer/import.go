@@ -44,7 +44,8 @@ func Import(ctx context.Context, store onceward.Store, items iter.Seq2[Item, err
 	writes, writeCtx := errgroup.WithContext(ctx)
 	for item, err := range items {
 		weight := int64(max(len(item.Data), maxInFlight/maxWrites))
-		if inputErr = err; err != nil || room.Acquire(writeCtx, weight) != nil {
+		inputErr = err
+		if err != nil || room.Acquire(writeCtx, weight) != nil {
 			break
 		}
 		writes.Go(func() error {

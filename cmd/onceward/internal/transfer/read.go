@@ -53,7 +53,8 @@ func read(r io.Reader, yield func(Item) bool) error {
 		if err != nil {
 			return errors.Join(lines.Err(), fmt.Errorf("line %d: %w", number, err))
 		}
-		if ended = l.End; ended {
+		ended = l.End
+		if ended {
 			if *l.Records != records {
 				return fmt.Errorf("line %d: the export was written with %d records, and has %d", number, *l.Records, records)
 			}
@@ -64,7 +65,8 @@ func read(r io.Reader, yield func(Item) bool) error {
 		if err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
-		if records++; !yield(Item{Record: rec, Line: number}) {
+		records++
+		if !yield(Item{Record: rec, Line: number}) {
 			return nil
 		}
 	}

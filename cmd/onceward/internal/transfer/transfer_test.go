@@ -110,7 +110,8 @@ func TestImportKeepsLiveRecordsAndCanBeRepeated(t *testing.T) {
 
 func TestReleasedKeyIsNotExportedAndBlocksNoImport(t *testing.T) {
 	store := memstore.New()
-	if release(store, "a"); get(store, "a").Version == 0 {
+	release(store, "a")
+	if get(store, "a").Version == 0 {
 		t.Fatal("the release left no marker")
 	}
 	if got := export(store); got != `{"format":1,"end":true,"records":0}`+"\n" {
