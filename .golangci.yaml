@@ -78,7 +78,7 @@ linters:
           list-mode: strict
           files: ["${config-path}/config/**", "!$test"]
           allow: [$gostd, github.com/onceward/onceward, github.com/magiconair/properties]
-        doors:
+        adapters:
           list-mode: lax
           files:
             - ${config-path}/console/**

@@ -65,7 +65,7 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 		case lapsed && checked != rec.Version:
 			// Its owner may have ended in this process since the flush above.
 			checked = rec.Version
-			if _, err = c.guard.backlog.flush(ctx, c.id); err == nil {
+			if _, err = c.guard.late.flush(ctx, c.id); err == nil {
 				rec, err = c.guard.store.get(ctx, c.id)
 			}
 
@@ -119,7 +119,7 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 func (c *Call) firstLook(ctx context.Context) (rec Record, refusal *RefusedError, settled bool) {
 	// An earlier call of this process may still owe the store its outcome. Until
 	// that is written, the record would show a false "running" or "in doubt".
-	owed, err := c.guard.backlog.flush(ctx, c.id)
+	owed, err := c.guard.late.flush(ctx, c.id)
 	switch {
 	case err != nil && owed.kind != kindReleased:
 		return Record{}, c.unavailable(ctx, err, true), true
@@ -170,7 +170,7 @@ func (c *Call) unavailable(ctx context.Context, err error, known bool) *RefusedE
 // claim tries to replace the given version with a claim of c's own. If it
 // loses, it returns the record that is stored.
 func (c *Call) claim(ctx context.Context, old uint64, doubted *Entry) (stored Record, won bool, err error) {
-	if err := c.guard.backlog.admit(); err != nil {
+	if err := c.guard.late.admit(); err != nil {
 		return Record{}, false, err
 	}
 	c.renewed = time.Now()
@@ -205,7 +205,7 @@ func (c *Call) claim(ctx context.Context, old uint64, doubted *Entry) (stored Re
 	}
 	if err != nil {
 		// The claim may have landed, or may yet. Left there, it would turn into doubt.
-		c.guard.backlog.add(ctx, c.closing(c.undo()))
+		c.guard.late.add(ctx, c.closing(c.undo()))
 		return Record{}, false, err
 	}
 	return stored, true, nil

@@ -10,7 +10,7 @@ import (
 )
 
 // Begin claims a key, or finds its outcome. It is the first step of the two that
-// [Do] takes, for doors that cannot wrap their work in a function:
+// [Do] takes, for adapters that cannot wrap their work in a function:
 //
 //   - With an error, nothing may run. It is a [*RefusedError], unless the
 //     arguments were bad or ctx had already ended.

@@ -89,7 +89,7 @@ func TestResultThatCanNeverFitIsRecordedAsNotKept(t *testing.T) {
 	})
 }
 
-func TestFailOpenReplaysWhileItsBacklogIsFull(t *testing.T) {
+func TestFailOpenReplaysWhileTooManyWritesAreOwed(t *testing.T) {
 	bubble(t, func(t *testing.T, store onceward.Store) {
 		narrow := &narrowStore{Store: store}
 		narrow.limit.Store(1 << 10)

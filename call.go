@@ -85,7 +85,7 @@ func (w *workContext) Value(key any) any {
 }
 
 // CallFrom returns the call whose work ctx belongs to, or nil. Work uses it to
-// get its [Call.ProviderKey]; ending the call is for its door alone.
+// get its [Call.ProviderKey]; ending the call is for its adapter alone.
 func CallFrom(ctx context.Context) *Call {
 	c, _ := ctx.Value(callKey{}).(*Call)
 	return c
@@ -280,7 +280,7 @@ func (c *Call) end(env envelope, how Kind, err error) error {
 	if err := last.write(ctx, g); err != nil {
 		c.unrecorded = true
 		g.emit(ctx, c.start, c.event(KindRecordDelayed, c.attempt, err))
-		g.backlog.add(ctx, last)
+		g.late.add(ctx, last)
 	}
 	c.emitLast(ctx, c.event(how, c.attempt, err))
 	return nil

@@ -48,7 +48,7 @@ func (s *settings) resultCodec() Codec {
 	return s.codec
 }
 
-// refuseToEncode is the encoder for a key whose result's format only its door knows.
+// refuseToEncode is the encoder for a key whose result's format only its adapter knows.
 func refuseToEncode(any) ([]byte, error) {
 	return nil, errors.New("this key's results are not JSON, so give an Encoded one, or for a request use oncehttp.Happened")
 }

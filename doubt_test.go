@@ -167,13 +167,13 @@ func TestListShowsNoReleasedKeys(t *testing.T) {
 	})
 }
 
-func TestDoorsKeyTakesOnlyAnEncodedResult(t *testing.T) {
+func TestAnAdaptersKeyTakesOnlyAnEncodedResult(t *testing.T) {
 	bubble(t, func(t *testing.T, store onceward.Store) {
 		g := newGuard(t, store)
 		begin(t, g).Doubt("test")
 		doubted := wantState(t, g, onceward.StateInDoubt)
 		if g.Resolve(t.Context(), doubted, onceward.Happened(7)) == nil {
-			t.Fatal("JSON was stored where a door expects its own format")
+			t.Fatal("JSON was stored where an adapter expects its own format")
 		}
 		if err := g.Resolve(t.Context(), doubted, onceward.Happened(onceward.Encoded("7"))); err != nil {
 			t.Fatal(err)

@@ -88,7 +88,7 @@ func ExampleGuard_Resolve() {
 
 func ExampleGuard_Begin() {
 	g := exampleGuard()
-	door := func(key string) ([]byte, error) {
+	adapter := func(key string) ([]byte, error) {
 		call, err := g.Begin(context.Background(), "print", key)
 		if err != nil {
 			return nil, err
@@ -102,7 +102,7 @@ func ExampleGuard_Begin() {
 		return result, call.Complete(result)
 	}
 	for range 2 {
-		result, err := door("label-7")
+		result, err := adapter("label-7")
 		fmt.Println(string(result), err)
 	}
 	// Output:

@@ -9,7 +9,7 @@
 //	                    │  └────a plain error, or NotDone(err)──▶ absent
 //	                    └──lease lapsed, panic, timeout, InDoubt(err)──▶ in doubt
 //
-// Start with [Do] or [Wrap]. [Guard.Begin] is the two-step form that other doors, such as
+// Start with [Do] or [Wrap]. [Guard.Begin] is the two-step form that other adapters, such as
 // the HTTP middleware in package oncehttp, are built on.
 package onceward
 
@@ -50,10 +50,10 @@ type Guard struct {
 	plainNetworkErrors bool
 
 	waiters waiters
-	backlog backlog
+	late    lateWriter
 
 	mu      sync.Mutex
-	active  map[uint64]struct{} // the calls under way, by owner, and the backlog's goroutine; under mu
+	active  map[uint64]struct{} // the calls under way, by owner, and the late writer's goroutine; under mu
 	closing bool                // under mu
 	idle    chan struct{}       // closed once closing is set and active is empty
 }
@@ -69,7 +69,7 @@ func New(store Store, opts ...Option) (*Guard, error) {
 		active: map[uint64]struct{}{},
 		idle:   make(chan struct{}),
 	}
-	g.backlog.init(g)
+	g.late.init(g)
 	for _, opt := range opts {
 		opt.applyGuard(g)
 	}
@@ -85,7 +85,7 @@ func New(store Store, opts ...Option) (*Guard, error) {
 	return g, nil
 }
 
-// Logger returns the Guard's logger, for doors to share.
+// Logger returns the Guard's logger, for adapters to share.
 func (g *Guard) Logger() *slog.Logger {
 	if g.logger == nil {
 		return slog.Default()
@@ -115,7 +115,7 @@ func (g *Guard) Shutdown(ctx context.Context) error {
 	case <-g.idle:
 		return nil
 	case <-ctx.Done():
-		unrecorded := g.backlog.abandon()
+		unrecorded := g.late.abandon()
 		return fmt.Errorf("onceward: shutdown cut short, with %d ended calls unrecorded: %w", unrecorded, ctx.Err())
 	}
 }

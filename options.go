@@ -14,7 +14,7 @@ type Option interface{ applyGuard(*Guard) }
 type CallOption interface{ applyCall(*settings) }
 
 // A Setting is an option of [Do] or [Wrap], or, given to [New], their default.
-// A call's own setting wins, an explicit zero too. Other doors, such as the HTTP
+// A call's own setting wins, an explicit zero too. Other adapters, such as the HTTP
 // middleware, have options of their own and ignore these defaults.
 type Setting interface {
 	Option

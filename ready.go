@@ -22,7 +22,7 @@ func (g *Guard) Ready(ctx context.Context) error {
 		return ErrShutdown
 	}
 	defer g.leave(token)
-	err := g.backlog.admit()
+	err := g.late.admit()
 	if err == nil {
 		err = g.probe(ctx)
 	}

@@ -111,7 +111,7 @@ func (r *reconciling) settle(ctx context.Context, listed Entry, rest time.Durati
 		return err
 	}
 	i := id{listed.Name, listed.Key}
-	if _, err := g.backlog.flush(ctx, i); err != nil { // this process may know the outcome
+	if _, err := g.late.flush(ctx, i); err != nil { // this process may know the outcome
 		return storeFault(err)
 	}
 	rec, err := g.store.get(ctx, i)

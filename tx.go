@@ -24,7 +24,7 @@ type TxStore interface {
 	SwapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error)
 }
 
-// A Tx is a store's transaction that holds one claim. A door may call Undo; the
+// A Tx is a store's transaction that holds one claim. An adapter may call Undo; the
 // other methods are for the Guard.
 type Tx interface {
 	// Undo rolls back what the work wrote, and keeps the claim.

@@ -39,7 +39,7 @@ type recorder struct {
 	written int64
 	body    spool.Spool // once written is over the limit, the stream discards what it has sent
 	noRoom  error       // why the body was kept past the budget, or if held, is not whole
-	trailer []field     // set by seal
+	trailer []field     // set by finish
 	stream  *stream     // nil until it starts
 }
 
@@ -153,16 +153,16 @@ func (r *recorder) SetWriteDeadline(t time.Time) error {
 
 func (r *recorder) overflowed() bool { return r.written > r.limit }
 
-// seal is called when the handler has returned, and reports whether it wrote
+// finish is called when the handler has returned, and reports whether it wrote
 // nothing at all.
-func (r *recorder) seal() (silent bool) {
+func (r *recorder) finish() (silent bool) {
 	silent = r.status == 0
 	r.WriteHeader(http.StatusOK)
 	r.trailer = trailers(r.header, r.promised)
 	return silent
 }
 
-// meaning returns the status that the sealed response stands for.
+// meaning returns the status that the finished response stands for.
 func (r *recorder) meaning() (int, error) {
 	if r.status != http.StatusOK {
 		return r.status, nil
@@ -170,7 +170,7 @@ func (r *recorder) meaning() (int, error) {
 	return rpcStatus(r.header, r.body.Reader())
 }
 
-// passesOnUnstored reports whether the sealed response is a failure that an inner
+// passesOnUnstored reports whether the finished response is a failure that an inner
 // layer of the middleware did not store.
 func (r *recorder) passesOnUnstored() bool {
 	if int(r.marks.unstored.Load()) != r.status {

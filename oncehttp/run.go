@@ -97,7 +97,7 @@ func (x *exchange) deadline() (deadline time.Time, ok bool) {
 }
 
 func (x *exchange) finish(ctx context.Context, call *onceward.Call, rec *recorder) {
-	silent := rec.seal()
+	silent := rec.finish()
 	status, mark := rec.status, rec.marks.mark.Load()
 	if x.inTx {
 		var ok bool

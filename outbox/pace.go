@@ -46,7 +46,7 @@ type queue struct {
 	nextProbe time.Time
 	newest    bool // whether the last probe took the newest event
 	costly    bool // whether a failure since the last success has failed its event for good
-	backlog   bool // whether the last search left events
+	hasMore   bool // whether the last search left events
 }
 
 func newPace(c *config) *pace {
@@ -148,7 +148,7 @@ func (p *pace) wanted(freeWorkers int) int {
 func (p *pace) room(freeWorkers int) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if q := &p.queues[eventtable.Ready]; q.backlog || q.target.Down() {
+	if q := &p.queues[eventtable.Ready]; q.hasMore || q.target.Down() {
 		return 0
 	}
 	return p.wanted(freeWorkers)
@@ -176,12 +176,12 @@ func (p *pace) searched(s eventtable.Search, found []eventtable.Claim, won int) 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	q := &p.queues[s.State]
-	q.backlog = len(found) == s.Limit
+	q.hasMore = len(found) == s.Limit
 	if len(found) == 0 {
 		return
 	}
 	p.lastFound, p.interval = time.Now(), min(p.interval, busyPoll)
-	if q.backlog || won < len(found) {
+	if q.hasMore || won < len(found) {
 		q.expect(p.lastFound)
 	} else {
 		p.hasten(busyPoll)

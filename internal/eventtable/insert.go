@@ -113,7 +113,8 @@ func (t *Table) newRow(e Event) newRow {
 
 // args follow newColumns, less posted. The two times are offsets from now.
 func (r newRow) args() []any {
-	if claims := min(r.owner, 1); r.lane == nil {
+	claims := min(r.owner, 1)
+	if r.lane == nil {
 		return []any{r.box, r.id, nil, nil, int64(Ready), r.delay, r.delay, len(r.data), r.data, r.owner, claims, claims}
 	}
 	return []any{r.box, r.id, r.orderKey, r.lane, int64(Unsorted), nil, r.delay, len(r.data), r.data, 0, 0, 0}

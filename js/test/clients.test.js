@@ -31,7 +31,7 @@ function viaAxios(config) {
   };
 }
 
-const doors = {
+const adapters = {
   fetch: (options) => {
     const send = wrapFetch(fetch, options);
     return async (url, init) => {
@@ -43,8 +43,8 @@ const doors = {
   'axios on fetch, taking any status': viaAxios({ adapter: 'fetch', validateStatus: null }),
 };
 
-for (const [door, make] of Object.entries(doors)) {
-  describe(door, { concurrency: true }, () => {
+for (const [adapter, make] of Object.entries(adapters)) {
+  describe(adapter, { concurrency: true }, () => {
     for (const c of cases) {
       test(`the rule: ${c.name} (${c.status})`, async (t) => {
         const server = await record(t, (response) => response.writeHead(c.status, c.headers).end(c.body));

@@ -60,21 +60,21 @@ async function open(t, browser, shop) {
   return page;
 }
 
-async function placeOrders(door) {
+async function placeOrders(adapter) {
   const options = { firstDelay: 1, maxAttempts: 6 };
   const instance = axios.create();
-  if (door.includes('patch')) onceward.patchGlobals(options);
-  if (door.includes('interceptor')) onceward.interceptAxios(instance, options);
-  const send = door.includes('wrapper') ? onceward.wrapFetch(fetch, options) : fetch;
+  if (adapter.includes('patch')) onceward.patchGlobals(options);
+  if (adapter.includes('interceptor')) onceward.interceptAxios(instance, options);
+  const send = adapter.includes('wrapper') ? onceward.wrapFetch(fetch, options) : fetch;
   const form = new FormData();
   form.append('item', 'milk');
   form.append('photo', new File(['pixels'], 'milk.png'));
   const statuses = [typeof crypto.randomUUID];
   for (const body of ['{"item":"tea"}', form]) {
     const headers = body === form ? {} : { 'Content-Type': 'application/json' };
-    if (door.startsWith('fetch')) statuses.push((await send('/orders', { method: 'POST', body, headers })).status);
-    if (door.startsWith('XHR')) statuses.push((await viaXHR('/orders', body)).status);
-    if (door.startsWith('axios')) statuses.push((await instance.post('/orders', body, { headers })).status);
+    if (adapter.startsWith('fetch')) statuses.push((await send('/orders', { method: 'POST', body, headers })).status);
+    if (adapter.startsWith('XHR')) statuses.push((await viaXHR('/orders', body)).status);
+    if (adapter.startsWith('axios')) statuses.push((await instance.post('/orders', body, { headers })).status);
   }
   return statuses;
 }
@@ -108,7 +108,7 @@ test('behind the proxy', async (t) => {
   const browser = await launch(t);
   if (!browser) return;
 
-  for (const door of [
+  for (const adapter of [
     'fetch wrapper',
     'fetch patch',
     'XHR patch',
@@ -116,9 +116,9 @@ test('behind the proxy', async (t) => {
     'axios patch',
     'axios interceptor and patch',
   ]) {
-    await t.test(`in Chromium, ${door} makes each order once`, async (t) => {
+    await t.test(`in Chromium, ${adapter} makes each order once`, async (t) => {
       const shop = await startShop(t, program, 3);
-      assert.deepEqual(await (await open(t, browser, shop)).evaluate(placeOrders, door), ['undefined', 201, 201]);
+      assert.deepEqual(await (await open(t, browser, shop)).evaluate(placeOrders, adapter), ['undefined', 201, 201]);
       assertOnce(shop, ['tea', 'milk'], 4);
     });
   }

@@ -53,7 +53,8 @@ func checkExpiry(p *probe) {
 	expiring := func(key string, old uint64, ttl time.Duration) record {
 		rec := withTTL(p.fresh(key), ttl)
 		rec.Unfinished = true
-		if got := p.swap(old, rec); old == 0 {
+		got := p.swap(old, rec)
+		if old == 0 {
 			p.want("a claim with a short TTL", got, rec)
 		}
 		return rec

@@ -41,7 +41,7 @@ func serializationFailureIsNotDone(t *testing.T, s *shop) {
 	s.wantOrders(t, "loser", 1)
 }
 
-func doorsChooseTheirIsolation(t *testing.T, s *shop) {
+func adaptersChooseTheirIsolation(t *testing.T, s *shop) {
 	var got string
 	show := func(ctx context.Context) error {
 		return pgxstore.TxFrom(ctx).QueryRow(ctx, "SHOW transaction_isolation").Scan(&got)
@@ -65,7 +65,7 @@ func doorsChooseTheirIsolation(t *testing.T, s *shop) {
 		c, err := consumer.New(s.g, "messages", func(id string) string { return id },
 			func(ctx context.Context, _ string) error { return show(ctx) }, consumer.Isolation(level))
 		must(t, err)
-		for door, call := range map[string]func(){
+		for adapter, call := range map[string]func(){
 			"DoTx": func() {
 				must(t, s.do(t.Context(), want, func(ctx context.Context, _ pgx.Tx) error { return show(ctx) }, onceward.Isolation(level)))
 			},
@@ -75,7 +75,7 @@ func doorsChooseTheirIsolation(t *testing.T, s *shop) {
 			got = ""
 			call()
 			if got != want {
-				t.Errorf("%s ran at %q, want %q", door, got, want)
+				t.Errorf("%s ran at %q, want %q", adapter, got, want)
 			}
 		}
 	}

@@ -22,7 +22,7 @@ func TestPostgreSQL(t *testing.T) {
 	server := testserver.Postgres(t)
 	anywhere := []check{
 		keepsTheRulesOfTransactions, endingTheTransactionIsAnError, everyKindOfStatementTakesPart, eventsCommitWithTheirTransaction,
-		serializationFailureIsNotDone, doorsChooseTheirIsolation, workKeepsItsLockTimeout, savepointsEndAfterTheirContext,
+		serializationFailureIsNotDone, adaptersChooseTheirIsolation, workKeepsItsLockTimeout, savepointsEndAfterTheirContext,
 	}
 	runChecks(t, server.URL, anywhere...)
 	runChecks(t, server.URL, keepsTheContract, sharesKeysWithSqlstore, lateWorkReachesNoOtherCall, transactionsLeaveRoomInThePool,

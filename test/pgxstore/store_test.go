@@ -45,16 +45,16 @@ func sharesKeysWithSqlstore(t *testing.T, s *shop) {
 	g, err := onceward.New(store, onceward.Logger(nil))
 	must(t, err)
 
-	type door func(key string, work func() string) (string, error)
+	type adapter func(key string, work func() string) (string, error)
 	viaPgx := func(key string, work func() string) (string, error) {
 		return pgxstore.DoTx(t.Context(), s.g, "op", key, func(context.Context, pgx.Tx) (string, error) { return work(), nil }, onceward.Wait(0))
 	}
 	viaSQL := func(key string, work func() string) (string, error) {
 		return sqlstore.DoTx(t.Context(), g, "op", key, func(context.Context, *sql.Tx) (string, error) { return work(), nil }, onceward.Wait(0))
 	}
-	for key, doors := range map[string][2]door{"pgx first": {viaPgx, viaSQL}, "sql first": {viaSQL, viaPgx}} {
-		duplicate := func() (string, error) { return doors[1](key, func() string { return "second" }) }
-		_, err := doors[0](key, func() string {
+	for key, adapters := range map[string][2]adapter{"pgx first": {viaPgx, viaSQL}, "sql first": {viaSQL, viaPgx}} {
+		duplicate := func() (string, error) { return adapters[1](key, func() string { return "second" }) }
+		_, err := adapters[0](key, func() string {
 			if _, err := duplicate(); !errors.Is(err, onceward.ErrInProgress) {
 				t.Errorf("%s: a duplicate of the running call got %v", key, err)
 			}

@@ -19,7 +19,7 @@ package segment
 //	          synced length (varint) of the file before
 //	event     tag (8), Unix nanoseconds (8), id (a varint length and bytes), payload
 //	marks     for each: tag (8), state, attempts, crashes (varints), reason (as id)
-//	sealed    nothing: it ends a file
+//	ended     nothing: it ends a file
 //	closed    nothing: it ends the last file of a clean stop
 
 import (
@@ -51,7 +51,7 @@ const (
 	KindHeader Kind = iota + 1
 	KindEvent
 	KindMarks
-	KindSealed
+	KindEnded
 	KindClosed
 )
 

@@ -99,13 +99,13 @@ func (l *Log) oldestToFree(newest uint64, tight bool) (oldest *file, stuck []*En
 		return oldest, nil
 	}
 	var size, live int64
-	sealed := 0
+	ended := 0
 	for _, f := range l.files {
 		if f.name.Number <= newest {
-			size, live, sealed = size+f.size, live+f.live, sealed+1
+			size, live, ended = size+f.size, live+f.live, ended+1
 		}
 	}
-	if tight && l.worthFreeing(l.files[:sealed]) {
+	if tight && l.worthFreeing(l.files[:ended]) {
 		return oldest, oldest.residents()
 	}
 	// Each copy comes with a mark and a share of a header, which are not live

@@ -136,11 +136,11 @@ func (l *Log) finish() error {
 	}
 	last := segment.KindClosed
 	if l.Paused && l.Unclean {
-		last = segment.KindSealed
+		last = segment.KindEnded
 	}
 	err := l.commit(nil)
 	if err == nil {
-		err = l.seal(last)
+		err = l.endFile(last)
 	}
 	if stats := l.Stats(); stats.Pending+stats.Failed > 0 {
 		return err

@@ -46,10 +46,10 @@ func (w *writer) flush() error {
 	return err
 }
 
-// rotate seals the file if it is large or old enough.
+// rotate ends the file if it is large or old enough.
 func (l *Log) rotate() {
 	if w := &l.writer; w.file != nil && (w.synced >= l.SegmentSize || time.Since(w.created) >= l.SegmentAge) {
-		l.report(l.seal(segment.KindSealed))
+		l.report(l.endFile(segment.KindEnded))
 	}
 }
 
@@ -89,18 +89,18 @@ func (l *Log) ensureFile() error {
 	return nil
 }
 
-// cutShort seals a file early if it has much garbage, so that it can be deleted.
+// cutShort ends a file early if it has much garbage, so that it can be deleted.
 func (l *Log) cutShort() {
 	l.mu.Lock()
 	wasteful := l.writer.file != nil && l.worthFreeing([]*file{l.writer.file})
 	l.mu.Unlock()
 	if wasteful {
-		l.report(l.seal(segment.KindSealed))
+		l.report(l.endFile(segment.KindEnded))
 	}
 }
 
-// seal ends the file with a record that vouches for its last batch.
-func (l *Log) seal(kind segment.Kind) error {
+// endFile ends the file with a record that vouches for its last batch.
+func (l *Log) endFile(kind segment.Kind) error {
 	w := &l.writer
 	w.add(kind, nil)
 	err := errors.Join(l.heed(w.flush()), w.out.Close())

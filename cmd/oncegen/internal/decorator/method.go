@@ -41,7 +41,8 @@ func (f *file) method(s service, m method, locals map[string]string) methodView 
 		v.ArgTypes = append(v.ArgTypes, f.typ(arg.Type()))
 		pass = append(pass, locals["in"]+"."+argField(i))
 	}
-	if last := len(names) - 1; sig.Variadic() {
+	last := len(names) - 1
+	if sig.Variadic() {
 		names[last] = f.use("slices") + ".Concat(" + names[last] + ")" // nil if empty, however it was passed
 	}
 	v.KeyParams, v.Pack, v.Pass = join(decls), v.In+"{"+join(names)+"}", join(pass)+dots

@@ -157,19 +157,19 @@ func openPaused(cmd *cobra.Command, f *folder.Folder) (*journal.Journal[[]byte],
 	}
 }
 
-// A backlog is a journal, open or only read.
-type backlog interface {
+// An eventSource is a journal, open or only read.
+type eventSource interface {
 	Stats() journal.Stats
 	Find(context.Context, string) ([]journal.Entry, error)
 	List(context.Context) iter.Seq2[journal.Entry, error]
 }
 
 // selectFailed returns the failed events with these ids, or with no ids, all.
-func selectFailed(ctx context.Context, b backlog, ids []string) ([]eventView, error) {
-	if named, err := findFailed(ctx, b, ids); err != nil || len(named) > 0 {
+func selectFailed(ctx context.Context, source eventSource, ids []string) ([]eventView, error) {
+	if named, err := findFailed(ctx, source, ids); err != nil || len(named) > 0 {
 		return named, err
 	}
-	failed, err := failedEvents(ctx, b)
+	failed, err := failedEvents(ctx, source)
 	if err != nil || len(ids) == 0 {
 		return failed, err
 	}
@@ -197,9 +197,9 @@ func selectFailed(ctx context.Context, b backlog, ids []string) ([]eventView, er
 }
 
 // findFailed reads only the named events. It returns none unless each id is a failed event's own.
-func findFailed(ctx context.Context, b backlog, ids []string) (failed []eventView, err error) {
+func findFailed(ctx context.Context, source eventSource, ids []string) (failed []eventView, err error) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		found, err := b.Find(ctx, id)
+		found, err := source.Find(ctx, id)
 		if len(found) == 0 {
 			return nil, err
 		}
@@ -212,9 +212,9 @@ func findFailed(ctx context.Context, b backlog, ids []string) (failed []eventVie
 }
 
 // failedEvents stops at the last one, since each pending event costs a read.
-func failedEvents(ctx context.Context, b backlog) (failed []eventView, err error) {
-	count := b.Stats().Failed
-	for e, err := range b.List(ctx) {
+func failedEvents(ctx context.Context, source eventSource) (failed []eventView, err error) {
+	count := source.Stats().Failed
+	for e, err := range source.List(ctx) {
 		if err != nil {
 			return nil, err
 		}

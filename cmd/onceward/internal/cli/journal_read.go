@@ -74,7 +74,8 @@ is not damage: its event was never accepted.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.run(cmd, args[0], func(f *folder.Folder) error {
 				return inspect(cmd, f, func(snapshot *journal.Snapshot, s *scan) (err error) {
-					if v := viewHealth(snapshot.Stats(), s); o.json {
+					v := viewHealth(snapshot.Stats(), s)
+					if o.json {
 						err = printJSON(cmd, v)
 					} else {
 						_, err = fmt.Fprint(cmd.OutOrStdout(), v)
