@@ -31,7 +31,9 @@ func newShell(t *testing.T) shell {
 		return strings.HasPrefix(v, "GIT_") || strings.HasPrefix(v, "ONCEWARD_")
 	})
 	return shell{t, t.TempDir(), env}.with("GOWORK=off", "GOPROXY=off",
-		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file")
+		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
+		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
+		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid")
 }
 
 func (s shell) with(env ...string) shell {
@@ -44,12 +46,18 @@ func (s shell) in(folder string) shell {
 	return s
 }
 
+func (s shell) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.t.Context(), program, args...)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	return cmd
+}
+
 // run returns the standard output of a command, which must succeed.
 func (s shell) run(program string, args ...string) string {
 	s.t.Helper()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(s.t.Context(), program, args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = s.dir, s.env, &stderr
+	cmd := s.command(program, args...)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		s.t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
@@ -67,7 +75,7 @@ func publish(t *testing.T) (url string) {
 	sh := newShell(t)
 	sh.run("git", "init", "--quiet")
 	sh.run("git", "--work-tree", root, "add", "--all")
-	sh.run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "--quiet", "--message", "Release")
+	sh.run("git", "commit", "--quiet", "--message", "Release")
 	sh.run("git", "tag", version)
 	return "file://" + filepath.ToSlash(sh.dir)
 }
