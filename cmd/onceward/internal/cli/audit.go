@@ -102,9 +102,14 @@ A change is itself recorded.`,
 	return cmd
 }
 
+// A retentionView is what is shown of the retention. Its JSON is kept for ever.
+type retentionView struct {
+	Seconds float64 `json:"retention_seconds"`
+}
+
 func (o *auditOptions) printRetention(cmd *cobra.Command, kept time.Duration) error {
 	if o.json {
-		return printJSON(cmd, map[string]float64{"retention_seconds": kept.Seconds()})
+		return printJSON(cmd, retentionView{kept.Seconds()})
 	}
 	_, err := fmt.Fprintf(cmd.OutOrStdout(), "New entries are kept for %s.\n", strings.TrimPrefix(audit.FormatRetention(kept), "for "))
 	return err

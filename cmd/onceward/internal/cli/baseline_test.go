@@ -2,13 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/onceward/onceward/cmd/onceward/internal/baseline"
 )
 
 // surface has a line for each command, and for each flag with its short form and default.
@@ -30,20 +29,5 @@ func surface(cmd *cobra.Command) []string {
 }
 
 func TestCommandsAndFlagsMatchTheirBaseline(t *testing.T) {
-	data, err := os.ReadFile("../../../../api/commands.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
-	kept := strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' || r == '\r' })
-	now := surface(newRootCommand())
-	for _, line := range kept {
-		if !slices.Contains(now, line) {
-			t.Errorf("gone or changed, which breaks users' scripts: %s", line)
-		}
-	}
-	for _, line := range now {
-		if !slices.Contains(kept, line) {
-			t.Errorf("add to api/commands.txt: %s", line)
-		}
-	}
+	baseline.Check(t, "../../../../api/commands.txt", surface(newRootCommand()))
 }

@@ -59,6 +59,8 @@ func newProxy() *Proxy {
 func newRoute(parent *Route) (*Route, *pflag.FlagSet) {
 	r, set := new(Route), pflag.NewFlagSet("", pflag.ContinueOnError)
 	r.register(flags{set})
+	set.Var((*pathValue)(&r.path), "path", "")
+	set.Var((*hostValue)(&r.host), "host", "")
 	*r = *parent
 	r.origins = maps.Clone(parent.origins)
 	return r, set
@@ -108,8 +110,6 @@ func (p *Proxy) readRoute(f *file, n *yaml.Node) (*Route, error) {
 	}
 	r, set := newRoute(&p.Top)
 	r.place = f.place(n)
-	set.Var((*pathValue)(&r.path), "path", "")
-	set.Var((*hostValue)(&r.host), "host", "")
 	for _, e := range entries {
 		switch flag := set.Lookup(e.name); {
 		case flag != nil:

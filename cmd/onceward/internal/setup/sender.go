@@ -59,13 +59,8 @@ func (r *Route) registerSender(f flags) {
 	f.StringVar(&r.publicURL, "public-url", "", "`URL` that Twilio calls, up to the path")
 }
 
-// describeSender reads a sender that is given as a mapping.
-func (f *file) describeSender(v *senderValue, e entry) error {
-	entries, err := f.entries(e.value, "a sender")
-	if err != nil {
-		return err
-	}
-	*v = senderValue{}
+// parts returns the keys of a sender that is given as a mapping, as flags that change v.
+func (v *senderValue) parts() flags {
 	set := flags{pflag.NewFlagSet("", pflag.ContinueOnError)}
 	set.StringVar(&v.Header, "header", "", "")
 	set.StringVar(&v.Prefix, "prefix", "", "")
@@ -75,6 +70,17 @@ func (f *file) describeSender(v *senderValue, e entry) error {
 	set.StringVar(&v.TimestampHeader, "timestamp-header", "", "")
 	set.duration(&v.Tolerance, "tolerance", 0, "")
 	set.StringVar(&v.id, "id", "", "")
+	return set
+}
+
+// describeSender reads a sender that is given as a mapping.
+func (f *file) describeSender(v *senderValue, e entry) error {
+	entries, err := f.entries(e.value, "a sender")
+	if err != nil {
+		return err
+	}
+	*v = senderValue{}
+	set := v.parts()
 	for _, part := range entries {
 		flag := set.Lookup(part.name)
 		if flag == nil {
