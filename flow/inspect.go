@@ -100,7 +100,7 @@ func (f *Flow[In, Out]) List(ctx context.Context, states ...State) iter.Seq2[Ent
 		for posted, err := range f.box.List(ctx) {
 			var s status
 			if err == nil {
-				s, err = f.statusOf(ctx, posted.ID, posted, true)
+				s, err = f.statusOf(ctx, posted.ID, posted)
 			}
 			if errors.Is(err, onceward.ErrDamaged) { // which must not hide the others
 				s, err = status{stored: true, entry: posted, unreadable: err}, nil

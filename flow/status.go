@@ -21,15 +21,15 @@ func (e *engine) look(ctx context.Context, key string) (status, error) {
 	if err := checkKey(key); err != nil {
 		return status{}, err
 	}
-	entry, found, err := e.box.Find(ctx, key)
+	entry, err := e.box.Get(ctx, key)
 	if err != nil {
 		return status{}, err
 	}
-	return e.statusOf(ctx, key, entry, found)
+	return e.statusOf(ctx, key, entry)
 }
 
-func (e *engine) statusOf(ctx context.Context, key string, entry outbox.Entry, found bool) (s status, err error) {
-	if s.header, err = e.header(ctx, key); err != nil || !found {
+func (e *engine) statusOf(ctx context.Context, key string, entry outbox.Entry) (s status, err error) {
+	if s.header, err = e.header(ctx, key); err != nil || entry.State == outbox.StateAbsent {
 		return s, err
 	}
 	s.entry, s.unreadable = entry, entry.Err

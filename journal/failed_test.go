@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/journal"
 	"github.com/onceward/onceward/journal/internal/crashfs"
 )
@@ -152,7 +153,7 @@ func TestOneFailedEventCostsOneRead(t *testing.T) {
 				}
 				return nil
 			})
-			found, err := j.Find(t.Context(), ids[0])
+			found, err := inside.FindInJournal[journal.Entry](t.Context(), j, ids[0])
 			must(t, errors.Join(err, j.Discard(t.Context(), ids[1]), j.Retry(t.Context(), ids[2])))
 			if n := reads.Load(); n > 4 || len(found) != 1 || found[0].ID != ids[0] { // the retry's attempt reads too
 				t.Errorf("%d reads, and got %+v", n, found)
@@ -161,7 +162,7 @@ func TestOneFailedEventCostsOneRead(t *testing.T) {
 			j = open(t, "j", up().answers(refuse), journal.FS(disk))
 		}
 		must(t, j.Discard(t.Context(), "twin", "3", "twin"))
-		if found, _ := j.Find(t.Context(), "twin"); len(found) > 0 || j.Stats().Failed != 997 {
+		if found, _ := inside.FindInJournal[journal.Entry](t.Context(), j, "twin"); len(found) > 0 || j.Stats().Failed != 997 {
 			t.Errorf("got %+v", j.Stats())
 		}
 	})
@@ -170,10 +171,10 @@ func TestOneFailedEventCostsOneRead(t *testing.T) {
 func TestPendingEventsCanBeIndexed(t *testing.T) {
 	dir := t.TempDir()
 	leave(t, dir, "old", "twin")
-	j := open(t, dir, up(), journal.Paused(), journal.IndexPending())
+	j := open(t, dir, up(), journal.Paused(), inside.IndexPending.(journal.Option))
 	post(t, j, "new", "twin")
 	for id, want := range map[string]int{"old": 1, "new": 1, "twin": 2, "other": 0} {
-		if found, err := j.Find(t.Context(), id); err != nil || len(found) != want {
+		if found, err := inside.FindInJournal[journal.Entry](t.Context(), j, id); err != nil || len(found) != want {
 			t.Errorf("%s: got %+v, %v", id, found, err)
 		}
 	}

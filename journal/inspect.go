@@ -71,16 +71,6 @@ func (j *Journal[E]) List(ctx context.Context) iter.Seq2[Entry, error] {
 	}
 }
 
-// Find returns the failed events with this id, and under [IndexPending] the pending
-// ones too. It reads no others.
-func (j *Journal[E]) Find(ctx context.Context, id string) ([]Entry, error) {
-	if err := j.enter(); err != nil {
-		return nil, err
-	}
-	defer j.busy.Done()
-	return find(ctx, j.log, id)
-}
-
 // A Snapshot is a journal as it was read. Close it after use.
 type Snapshot struct{ log *wal.Log }
 
@@ -108,9 +98,6 @@ func (s *Snapshot) Stats() Stats { return stats(s.log) }
 // List yields the pending and failed events, roughly oldest first.
 func (s *Snapshot) List(ctx context.Context) iter.Seq2[Entry, error] { return list(ctx, s.log) }
 
-// Find returns the failed events with this id. It reads no others.
-func (s *Snapshot) Find(ctx context.Context, id string) ([]Entry, error) { return find(ctx, s.log, id) }
-
 // Close closes the files.
 func (s *Snapshot) Close() error { return s.log.Close() }
 
@@ -125,18 +112,6 @@ func stats(log *wal.Log) Stats {
 
 func list(ctx context.Context, log *wal.Log) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) { describeAll(ctx, log, log.Entries())(yield) }
-}
-
-func find(ctx context.Context, log *wal.Log, id string) (found []Entry, err error) {
-	for e, err := range describeAll(ctx, log, log.Find(id)) {
-		if err != nil {
-			return nil, err
-		}
-		if e.ID == id && (e.State == StateFailed || log.IndexAll) {
-			found = append(found, e)
-		}
-	}
-	return found, nil
 }
 
 // describeAll passes over the events that are gone, and stops after an error.

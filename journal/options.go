@@ -112,11 +112,8 @@ func MaxBacklog(bytes int64) Option { return option(func(c *config) { c.files.Ma
 // KeepFree sets the room on the disk that is left for a database to finish the backlog in.
 // Posts that would take it get [ErrFull], unless the backlog is under an eighth of what is
 // free. The default is 64 MiB. On a small disk it is cut to a quarter, or to 8 MiB if that
-// is more. It needs a [vfs.Gauge], which the disk is on Linux, macOS and FreeBSD.
+// is more. It needs a [vfs.SpaceFS], which the disk is on Linux, macOS and FreeBSD.
 func KeepFree(bytes int64) Option { return option(func(c *config) { c.files.KeepFree = bytes }) }
-
-// IndexPending lets [Journal.Find] find pending events too, for up to 150 more bytes of memory each.
-func IndexPending() Option { return option(func(c *config) { c.files.IndexAll = true }) }
 
 // SegmentSize sets the size at which a new file is begun. The default is 16 MiB.
 func SegmentSize(bytes int64) Option { return option(func(c *config) { c.files.SegmentSize = bytes }) }

@@ -88,7 +88,7 @@ func TestLoseReplyOfAPost(t *testing.T) {
 	if !errors.Is(err, onceward.ErrInDoubt) {
 		t.Errorf("the post gave %v", err)
 	}
-	if _, found, err := box.Find(t.Context(), id); !found {
+	if e, err := box.Get(t.Context(), id); e.State != outbox.StatePending {
 		t.Errorf("the event is not stored: %v", err)
 	}
 }

@@ -41,7 +41,7 @@ func (q flowQueue) Posted(ctx context.Context, id string) ([]byte, error) {
 			return data, err
 		}
 	}
-	e, _, err := q.Find(ctx, id)
+	e, err := q.Get(ctx, id)
 	return e.Data, errors.Join(err, e.Err)
 }
 

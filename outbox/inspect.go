@@ -13,11 +13,13 @@ import (
 	"github.com/onceward/onceward/internal/inside"
 )
 
-// A State is where an unfinished event stands.
+// A State is where an event stands.
 type State string
 
-// The states of an event. One that is done is deleted.
+// The states of an event.
 const (
+	// StateAbsent is for an id that has no event. One that is done or discarded is deleted, and so is absent.
+	StateAbsent  State = "absent"
 	StatePending State = "pending"
 	StateFailed  State = "failed"
 )
@@ -115,16 +117,21 @@ func pages(ctx context.Context, read func(context.Context, eventtable.Row) ([]ev
 	}
 }
 
-// Find returns the pending or failed event with this id, and reports whether there is one.
-func (o *Outbox[E]) Find(ctx context.Context, id string) (e Entry, found bool, err error) {
+// Get describes the pending or failed event with this id. An id that has none is [StateAbsent], with no error.
+func (o *Outbox[E]) Get(ctx context.Context, id string) (Entry, error) {
+	var e Entry
+	var found bool
 	row, err := o.find(ctx, id)
 	if row != nil && err == nil {
 		e, found, err = o.describe(ctx, *row)
 	}
 	if err != nil {
-		return Entry{}, false, fmt.Errorf("outbox: find %q in %q: %w", id, o.name, err)
+		return Entry{}, fmt.Errorf("outbox: get %q from %q: %w", id, o.name, err)
 	}
-	return e, found, nil
+	if !found {
+		return Entry{ID: id, State: StateAbsent}, nil
+	}
+	return e, nil
 }
 
 func (s *storage) find(ctx context.Context, id string) (*eventtable.Row, error) {

@@ -34,8 +34,8 @@ type FS interface {
 	SyncDir(dir string) error
 }
 
-// A Gauge is an [FS] that knows how full it is, so that a journal can leave room on it.
-type Gauge interface {
+// A SpaceFS is an [FS] that knows how full it is, so that a journal can leave room on it.
+type SpaceFS interface {
 	// Space returns the free bytes, and all the bytes, of the disk that holds dir.
 	Space(dir string) (free, total int64, err error)
 }

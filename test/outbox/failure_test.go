@@ -157,7 +157,7 @@ func oneOfARetryAndADiscardWins(s scene) {
 		retried := make(chan error)
 		go func() { retried <- box.Retry(s.Context(), id) }()
 		discardErr, retryErr := box.Discard(s.Context(), id), <-retried
-		if gone := s.find(box, id).ID == ""; gone != (discardErr == nil) || gone == (retryErr == nil) {
+		if gone := s.find(box, id).State == outbox.StateAbsent; gone != (discardErr == nil) || gone == (retryErr == nil) {
 			s.Fatalf("gone: %v, after Discard returned %v and Retry %v", gone, discardErr, retryErr)
 		}
 	}

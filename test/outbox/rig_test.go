@@ -97,7 +97,7 @@ func (s scene) list(box *outbox.Outbox[string], states ...outbox.State) (entries
 
 func (s scene) find(box *outbox.Outbox[string], id string) outbox.Entry {
 	s.Helper()
-	e, _, err := box.Find(s.Context(), id)
+	e, err := box.Get(s.Context(), id)
 	s.must(err)
 	return e
 }

@@ -47,7 +47,7 @@ type Afresh interface {
 // Indexed is the Queue of an outbox or a journal.
 type Indexed interface {
 	Queue
-	// ByID returns the oldest event with this id, or ErrChanged. A journal finds a pending one only under IndexPending.
+	// ByID returns the oldest event with this id, or ErrChanged. A journal finds a pending one only under inside.IndexPending.
 	ByID(ctx context.Context, id string) (Event, error)
 }
 

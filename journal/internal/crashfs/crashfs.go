@@ -67,7 +67,7 @@ func (f *FS) SetCapacity(bytes int) {
 // Gauged is an FS that says how full it is, against its capacity.
 type Gauged struct{ *FS }
 
-// Space implements [vfs.Gauge].
+// Space implements [vfs.SpaceFS].
 func (g Gauged) Space(string) (free, total int64, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -14,8 +14,8 @@ import (
 // fitToDisk scales the reserve, and the files that are freed one by one, to a small disk.
 func (c *Config) fitToDisk() {
 	var total int64
-	if gauge, ok := c.FS.(vfs.Gauge); ok {
-		_, total, _ = gauge.Space(c.Dir) // a disk of unknown size gets no reserve
+	if disk, ok := c.FS.(vfs.SpaceFS); ok {
+		_, total, _ = disk.Space(c.Dir) // a disk of unknown size gets no reserve
 	}
 	most := max(total/4, min(leastReserve, total/4*3))
 	if c.KeepFree > most && total > 0 {
@@ -30,7 +30,7 @@ const leastReserve = 8 << 20
 // free is boundless where there is no reserve to keep.
 func (l *Log) free() int64 {
 	if l.KeepFree > 0 {
-		if free, _, err := l.FS.(vfs.Gauge).Space(l.Dir); err == nil {
+		if free, _, err := l.FS.(vfs.SpaceFS).Space(l.Dir); err == nil {
 			return free
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/cmd/onceward/internal/folder"
 	"github.com/onceward/onceward/internal/audit"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/operator/keys"
 	"github.com/onceward/onceward/journal"
 )
@@ -160,7 +161,6 @@ func openPaused(cmd *cobra.Command, f *folder.Folder) (*journal.Journal[[]byte],
 // An eventSource is a journal, open or only read.
 type eventSource interface {
 	Stats() journal.Stats
-	Find(context.Context, string) ([]journal.Entry, error)
 	List(context.Context) iter.Seq2[journal.Entry, error]
 }
 
@@ -199,7 +199,7 @@ func selectFailed(ctx context.Context, source eventSource, ids []string) ([]even
 // findFailed reads only the named events. It returns none unless each id is a failed event's own.
 func findFailed(ctx context.Context, source eventSource, ids []string) (failed []eventView, err error) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		found, err := source.Find(ctx, id)
+		found, err := inside.FindInJournal[journal.Entry](ctx, source, id)
 		if len(found) == 0 {
 			return nil, err
 		}

@@ -147,11 +147,11 @@ func chooseFailed(ctx context.Context, name string, box *outbox.Outbox[[]byte], 
 
 func findAsListed(ctx context.Context, box *outbox.Outbox[[]byte], given string) (e outbox.Entry, found bool, err error) {
 	for _, id := range meaningsOf(given) {
-		if e, found, err = box.Find(ctx, id); found || err != nil {
-			break
+		if e, err = box.Get(ctx, id); err != nil || e.State != outbox.StateAbsent {
+			return e, err == nil, err
 		}
 	}
-	return e, found, err
+	return outbox.Entry{}, false, nil
 }
 
 // change returns the events that it has changed. With an error, that is not all of them.

@@ -15,6 +15,7 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/cmd/onceward/internal/deferral"
 	"github.com/onceward/onceward/internal/backoff"
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/journal"
 )
 
@@ -65,7 +66,7 @@ func TestAJournalSpellsDoubtAsTheReleaseDoes(t *testing.T) {
 	j, err := journal.Open(t.Context(), r.config.Dir, func(context.Context, []byte) error { return nil }, journal.Paused())
 	r.check(err)
 	defer j.Close()
-	if found, err := j.Find(t.Context(), f.ID); err != nil || len(found) != 1 || found[0].Reason != "in doubt: it may or may not have taken effect" {
+	if found, err := inside.FindInJournal[journal.Entry](t.Context(), j, f.ID); err != nil || len(found) != 1 || found[0].Reason != "in doubt: it may or may not have taken effect" {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }

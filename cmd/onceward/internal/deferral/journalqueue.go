@@ -41,7 +41,7 @@ func openJournal(ctx context.Context, g *onceward.Guard, c Config, deliver deliv
 		index: index{byCall: map[Call][]*entry{}, failed: map[*entry]bool{}},
 	}
 	var err error
-	q.journal, err = journal.Open(ctx, c.Dir, q.process, journal.Logger(g.Logger()), journal.IndexPending(),
+	q.journal, err = journal.Open(ctx, c.Dir, q.process, journal.Logger(g.Logger()), inside.IndexPending.(journal.Option),
 		journal.Backoff(c.Backoff.First, c.Backoff.Cap), journal.MaxBacklog(c.MaxBacklog), journal.MaxEvent(maxEvent), journal.Timeout(attemptTimeout))
 	if err != nil {
 		return nil, err
@@ -158,7 +158,7 @@ func (q *journalQueue) read(ctx context.Context, id string) (e event, found bool
 		return event{}, false, err
 	}
 	defer leave()
-	entries, err := q.journal.Find(ctx, id)
+	entries, err := inside.FindInJournal[journal.Entry](ctx, q.journal, id)
 	if err != nil || len(entries) == 0 {
 		return event{}, false, err
 	}

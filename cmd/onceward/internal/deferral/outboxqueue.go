@@ -100,11 +100,11 @@ func (q *outboxQueue) process(ctx context.Context, data []byte) error {
 	}
 	r.attempt = outbox.AttemptFrom(ctx).Number
 	if limit := q.ageLimit(r); limit > 0 && time.Since(r.accepted) > limit/2 { // well before its age matters
-		entry, found, err := q.box.Find(ctx, id)
+		entry, err := q.box.Get(ctx, id)
 		if err != nil {
 			return err
 		}
-		if found && entry.Posted.After(r.accepted) { // it may have been renewed
+		if entry.Posted.After(r.accepted) { // it may have been renewed
 			r.accepted = entry.Posted
 		}
 	}
@@ -168,7 +168,8 @@ func (q *outboxQueue) read(ctx context.Context, id string) (entry outbox.Entry, 
 		return entry, false, err
 	}
 	defer leave()
-	return q.box.Find(ctx, id)
+	entry, err = q.box.Get(ctx, id)
+	return entry, err == nil && entry.State != outbox.StateAbsent, err
 }
 
 // eventOf returns an event that can be listed and discarded, even with an error.

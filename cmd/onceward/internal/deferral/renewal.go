@@ -35,7 +35,7 @@ var journalID = regexp.MustCompile(`~[a-z2-7]{10}$`)
 func RetryInJournal(ctx context.Context, j *journal.Journal[[]byte], dir string, ids ...string) error {
 	var ours []string
 	for _, id := range ids {
-		entries, err := j.Find(ctx, id)
+		entries, err := inside.FindInJournal[journal.Entry](ctx, j, id)
 		if err != nil {
 			return err
 		}
