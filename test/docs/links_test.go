@@ -31,6 +31,21 @@ func TestRelativeLinksResolve(t *testing.T) {
 	}
 }
 
+func TestIndexListsEachPageOnce(t *testing.T) {
+	const index = "docs/README.md"
+	listed := map[string]int{}
+	for _, n := range readPage(t, index).nodes {
+		if link, ok := n.(*ast.Link); ok {
+			listed[path.Join("docs", string(link.Destination))]++
+		}
+	}
+	for _, p := range pages(t) {
+		if strings.HasPrefix(p.path, "docs/") && p.path != index && listed[p.path] != 1 {
+			t.Errorf("%s lists %s %d times, want once", index, p.path, listed[p.path])
+		}
+	}
+}
+
 func (p page) follow(t *testing.T, target string) error {
 	t.Helper()
 	link, err := url.Parse(target)

@@ -1,5 +1,5 @@
-// Package docs_test checks the README and the pages under docs: their Go samples
-// compile, their links resolve, and their commands exist.
+// Package docs_test checks the pages at the top of the repository and under docs: their
+// Go samples compile, their links resolve, their commands exist, and the index lists them.
 package docs_test
 
 import (
@@ -47,13 +47,15 @@ func readPage(t *testing.T, path string) page {
 
 func pages(t *testing.T) []page {
 	t.Helper()
-	paths, err := fs.Glob(repo, "docs/*.md")
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("no pages under docs: %v", err)
-	}
 	var all []page
-	for _, path := range append(paths, "README.md") {
-		all = append(all, readPage(t, path))
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md"} {
+		paths, err := fs.Glob(repo, pattern)
+		if err != nil || len(paths) == 0 {
+			t.Fatalf("no pages match %s: %v", pattern, err)
+		}
+		for _, path := range paths {
+			all = append(all, readPage(t, path))
+		}
 	}
 	return all
 }

@@ -47,7 +47,7 @@ func TestGoSamplesCompile(t *testing.T) {
 		packages = append(packages, strings.Trim(spec.Path.Value, `"`))
 	}
 
-	samples := blocks(t, "go")
+	samples := slices.DeleteFunc(blocks(t, "go"), isProgram)
 	for _, b := range samples {
 		source := fmt.Sprintf("//line %s:%d:1\n%s", b.path, b.line, b.text)
 		if !declares.MatchString(b.text) {
@@ -74,6 +74,37 @@ func TestGoSamplesCompile(t *testing.T) {
 	}}
 	_, _ = config.Check("main", fset, files, nil) // each error has gone to config.Error
 	t.Logf("checked %d samples; prelude.go has the names and imports that they may use", len(samples))
+}
+
+func isProgram(b block) bool { return strings.HasPrefix(b.text, "package main\n") }
+
+// A whole program gets nothing from prelude.go, since a reader builds it as it is printed.
+func TestGoProgramsCompile(t *testing.T) {
+	fset := token.NewFileSet()
+	var programs []*ast.File
+	var packages []string
+	for _, b := range blocks(t, "go") {
+		if !isProgram(b) {
+			continue
+		}
+		file, err := parser.ParseFile(fset, "main.go", fmt.Sprintf("//line %s:%d:1\n%s", b.path, b.line, b.text), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		programs = append(programs, file)
+		for _, spec := range file.Imports {
+			packages = append(packages, strings.Trim(spec.Path.Value, `"`))
+		}
+	}
+	if len(programs) == 0 {
+		t.Fatal("found no whole programs")
+	}
+
+	config := types.Config{Importer: compiled(t, fset, packages), Error: func(err error) { t.Error(err) }}
+	for _, file := range programs {
+		_, _ = config.Check("main", fset, []*ast.File{file}, nil) // each error has gone to config.Error
+	}
+	t.Logf("checked %d programs", len(programs))
 }
 
 // compiled imports packages from the build cache. It uses the race detector if
