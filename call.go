@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +48,8 @@ type Call struct {
 	tx           Tx           // under InTx
 	verdictInTx  *audit.Entry // of a reconcile function; it is written once tx has committed
 	work         workContext
-	cancel       context.CancelCauseFunc
+	cancellation lazyCancel
+	endTxLimit   func() // see limitTx
 	ended        atomic.Bool
 	nestedDone   atomic.Pointer[id] // under InTx, the latest call that its work has finished
 	unanswered   atomic.Bool        // see package unanswered
@@ -58,11 +58,10 @@ type Call struct {
 	unrecorded   bool  // whether it ended with no outcome, or the store failed to take that
 
 	// The renewing goroutine owns these until stopRenewing returns.
-	version  uint64    // of the last write that is known to have landed
-	renewed  time.Time // when that write was sent
-	renewal  *time.Timer
-	renewing sync.WaitGroup
-	stop     chan struct{}
+	version uint64    // of the last write that is known to have landed
+	renewed time.Time // when that write was sent
+
+	renewal renewal
 }
 
 // workContext is the context of a call's work.
@@ -239,14 +238,21 @@ func (c *Call) run(ctx context.Context) {
 	if c.settings.detach {
 		ctx = context.WithoutCancel(ctx)
 	}
-	c.work.call = c
-	c.work.Context, c.cancel = context.WithCancelCause(ctx)
-	c.work.Context = inside.Watched(c.work.Context, c.guard.store.store)
+	c.cancellation.parent = ctx
+	c.work = workContext{inside.Watched(&c.cancellation, c.guard.store.store), c}
 	if c.tx != nil {
 		c.limitTx()
 	} else if c.unguarded == nil {
 		c.startRenewing()
 	}
+}
+
+// cancel ends the work's context.
+func (c *Call) cancel(cause error) {
+	if c.endTxLimit != nil {
+		c.endTxLimit()
+	}
+	c.cancellation.cancel(cause)
 }
 
 // end fails only where it commits a transaction.

@@ -19,8 +19,10 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/onceward/onceward/internal/inside"
 	"github.com/onceward/onceward/internal/seal"
 	"github.com/onceward/onceward/internal/tracing"
 )
@@ -49,6 +51,7 @@ type Guard struct {
 
 	plainNetworkErrors bool
 
+	cohort  atomic.Pointer[cohort] // the newest
 	waiters waiters
 	late    lateWriter
 
@@ -64,7 +67,7 @@ func New(store Store, opts ...Option) (*Guard, error) {
 		return nil, errors.New("onceward: the store is nil")
 	}
 	g := &Guard{
-		store:  timedStore{store: store, timeout: defaultStoreTimeout},
+		store:  timedStore{store: store, timeout: defaultStoreTimeout, neverWaits: inside.NeverWaits(store)},
 		lease:  defaultLease,
 		active: map[uint64]struct{}{},
 		idle:   make(chan struct{}),

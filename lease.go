@@ -13,23 +13,6 @@ func (c *Call) running() envelope {
 	return envelope{kind: kindRunning, owner: c.owner, lease: c.guard.lease, flow: c.handover.flow}
 }
 
-// startRenewing sets a timer and no more, so that short work, which is most of
-// it, costs no goroutine.
-func (c *Call) startRenewing() {
-	c.renewing.Add(1)
-	c.stop = make(chan struct{})
-	c.renewal = time.AfterFunc(c.untilRenewal(), c.keepRenewing)
-}
-
-func (c *Call) stopRenewing() {
-	if c.renewal.Stop() {
-		c.renewing.Done() // keepRenewing will not run, and a handover starts the renewals again
-		return
-	}
-	close(c.stop)
-	c.renewing.Wait()
-}
-
 func (c *Call) untilRenewal() time.Duration { return c.guard.lease/3 - time.Since(c.renewed) }
 
 // untilLost counts from before the last renewal was sent and keeps a tenth in
@@ -40,8 +23,7 @@ func (c *Call) untilLost() time.Duration {
 
 // keepRenewing goes on after the lease is lost: work can ignore its context, and
 // while it runs, "running" is the truth.
-func (c *Call) keepRenewing() {
-	defer c.renewing.Done()
+func (c *Call) keepRenewing(stop <-chan struct{}) {
 	lost := time.AfterFunc(c.untilLost(), func() { c.lose(ErrLeaseLost) })
 	defer lost.Stop()
 	for {
@@ -60,7 +42,7 @@ func (c *Call) keepRenewing() {
 			return
 		}
 		select {
-		case <-c.stop:
+		case <-stop:
 			return
 		case <-time.After(next):
 		}

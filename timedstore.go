@@ -10,9 +10,10 @@ import (
 
 // timedStore gives each operation of a Store a deadline.
 type timedStore struct {
-	store   Store
-	timeout time.Duration
-	alarm   atomic.Pointer[alarm] // the newest
+	store      Store
+	timeout    time.Duration
+	neverWaits bool                  // a swap then goes without, which spares most calls an allocation and two readings of the clock
+	alarm      atomic.Pointer[alarm] // the newest
 }
 
 func (s *timedStore) get(ctx context.Context, i id) (Record, error) {
@@ -23,13 +24,16 @@ func (s *timedStore) get(ctx context.Context, i id) (Record, error) {
 
 // swap also runs on the Guard's own goroutines, where a store's panic would end the process.
 func (s *timedStore) swap(ctx context.Context, old uint64, rec Record) (_ Record, err error) {
-	op := s.limit(ctx)
 	defer func() {
-		op.release()
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the store panicked: %v", p)
 		}
 	}()
+	if s.neverWaits {
+		return s.store.Swap(ctx, old, rec)
+	}
+	op := s.limit(ctx)
+	defer op.release()
 	return s.store.Swap(op, old, rec)
 }
 

@@ -139,11 +139,9 @@ func (c *Call) limitTx() {
 	tooLong := fmt.Errorf("onceward: the transaction held the only write lock for %v, a sixth of the lease: %w", limit, context.DeadlineExceeded)
 	ctx, cancel := context.WithDeadlineCause(c.work.Context, time.Now().Add(limit), tooLong)
 	overdue := time.AfterFunc(limit, func() { _ = c.tx.Rollback() }) // the work may ignore its context
-	cancelWork := c.cancel
-	c.work.Context, c.cancel = ctx, func(cause error) {
+	c.work.Context, c.endTxLimit = ctx, func() {
 		overdue.Stop()
 		cancel()
-		cancelWork(cause)
 	}
 }
 

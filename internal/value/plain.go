@@ -22,7 +22,7 @@ func SurvivesJSON(t reflect.Type, data []byte) bool {
 		plain, _ = plainTypes.LoadOrStore(t, isPlain(t, 0))
 	}
 	// Broken text is the one thing that a plain type can lose, and it leaves this mark.
-	return plain.(bool) && !bytes.Contains(data, []byte(`\ufffd`)) && !bytes.ContainsRune(data, utf8.RuneError)
+	return plain.(bool) && !bytes.Contains(data, []byte(`\ufffd`)) && !bytes.Contains(data, []byte(string(utf8.RuneError))) && utf8.Valid(data)
 }
 
 // isPlain accepts numbers, text, and shallow lists and structs of them.

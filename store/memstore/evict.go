@@ -2,7 +2,6 @@ package memstore
 
 import (
 	"container/list"
-	"strings"
 	"sync"
 )
 
@@ -14,64 +13,58 @@ import (
 // Keeping the order takes a lock that all writers share, and memory for each key
 // that [MaxBytes] does not count.
 func Evict() Option {
-	return func(s *Store) { s.queue = &queue{places: map[*entry]*list.Element{}} }
+	return func(s *Store) { s.queue = &queue{places: map[id]*list.Element{}} }
 }
 
 // A queue holds the finished entries in the order of their last writes. Its lock
 // is taken after a shard's.
 type queue struct {
 	mu     sync.Mutex
-	order  list.List                // of *candidate; under mu
-	places map[*entry]*list.Element // under mu
+	order  list.List            // of *id; under mu
+	places map[id]*list.Element // under mu
 }
 
-// A candidate stands for one write of an entry.
-type candidate struct {
-	name, key string
-	entry     *entry
-}
-
-func (q *queue) written(name, key string, e *entry) {
+func (q *queue) written(e *entry) {
 	q.forget(e)
 	if e.unfinished() {
 		return
 	}
-	c := &candidate{strings.Clone(name), strings.Clone(key), e}
+	i := e.id()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.places[e] = q.order.PushBack(c)
+	q.places[i] = q.order.PushBack(&i)
 }
 
 func (q *queue) forget(e *entry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if place, ok := q.places[e]; ok {
+	if place, ok := q.places[e.id()]; ok {
 		q.order.Remove(place)
-		delete(q.places, e)
+		delete(q.places, e.id())
 	}
 }
 
-func (q *queue) oldest() *candidate {
+// oldest returns a pointer that stands for one write of a record, or nil.
+func (q *queue) oldest() *id {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.order.Len() == 0 {
 		return nil
 	}
-	return q.order.Front().Value.(*candidate)
+	return q.order.Front().Value.(*id)
 }
 
 // evictOldest returns false if there is no finished record.
 func (s *Store) evictOldest() bool {
-	c := s.queue.oldest()
-	if c == nil {
+	oldest := s.queue.oldest()
+	if oldest == nil {
 		return false
 	}
-	sh := s.shardOf(c.name, c.key)
+	sh := s.shardOf(*oldest)
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	if s.queue.oldest() == c { // or else it was rewritten or removed while no lock was held
-		sh.remove(c.name, c.key, c.entry)
-		sh.compact()
+	if s.queue.oldest() == oldest { // or else it was rewritten or removed while no lock was held
+		sh.remove(sh.entries.find(*oldest))
 	}
 	return true
 }

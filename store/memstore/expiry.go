@@ -17,10 +17,11 @@ const (
 
 // expiry returns the first moment at which e is not live.
 func (e *entry) expiry() time.Duration {
-	if e.ttl <= 0 || e.ttl > never-e.written {
+	written, ttl := e.written(), e.ttl()
+	if ttl <= 0 || ttl > never-written {
 		return never
 	}
-	return e.written + e.ttl
+	return written + ttl
 }
 
 // expect sees to it that a sweep follows the given expiry. It is called under mu.
@@ -33,7 +34,7 @@ func (sh *shard) expect(expiry, now time.Duration) {
 
 // schedule sets the timer, unless it fires soon enough. It is called under mu.
 func (sh *shard) schedule(expiry, now time.Duration) {
-	due := max(expiry, now+max(minSweepGap, time.Duration(sh.count)*sweepGapPerEntry))
+	due := max(expiry, now+max(minSweepGap, time.Duration(sh.entries.count)*sweepGapPerEntry))
 	if sh.due != 0 && sh.due <= due {
 		return
 	}
@@ -57,16 +58,14 @@ func (sh *shard) sweep() {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	now, soonest := sh.store.now(), never
-	for name, keys := range sh.names {
-		for key, e := range keys {
-			if expiry := e.expiry(); expiry <= now {
-				sh.remove(name, key, e)
-			} else {
-				soonest = min(soonest, expiry)
-			}
+	sh.entries.removeIf(func(e *entry) bool {
+		if expiry := e.expiry(); expiry > now {
+			soonest = min(soonest, expiry)
+			return false
 		}
-	}
-	sh.compact()
+		sh.release(e)
+		return true
+	})
 
 	sh.sweeper.Stop()
 	sh.due = 0

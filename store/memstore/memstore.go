@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/inside"
 )
 
 const (
@@ -31,6 +32,13 @@ type Store struct {
 	room   room
 	queue  *queue // nil without Evict
 	shards [shardCount]shard
+}
+
+func init() {
+	inside.NeverWaits = func(store any) bool {
+		_, ok := store.(*Store)
+		return ok
+	}
 }
 
 // An Option configures a Store.
@@ -53,16 +61,20 @@ func New(opts ...Option) *Store {
 // now reads the store's clock, which setting the wall clock does not move.
 func (s *Store) now() time.Duration { return time.Since(s.epoch) }
 
-func (s *Store) shardOf(name, key string) *shard {
-	return &s.shards[(maphash.String(s.seed, name)+maphash.String(s.seed, key))%shardCount]
+func (s *Store) idOf(name, key string) id {
+	// The factor tells a name and key from the same two the other way round.
+	return id{31*maphash.String(s.seed, name) + maphash.String(s.seed, key), name, key}
 }
+
+func (s *Store) shardOf(i id) *shard { return &s.shards[i.hash%shardCount] }
 
 // Get implements [onceward.Store].
 func (s *Store) Get(ctx context.Context, name, key string) (onceward.Record, error) {
 	if err := ctx.Err(); err != nil {
 		return onceward.Record{}, err
 	}
-	return s.shardOf(name, key).get(name, key), nil
+	i := s.idOf(name, key)
+	return s.shardOf(i).get(i), nil
 }
 
 // Swap implements [onceward.Store]. It refuses a new key that does not fit with
@@ -71,14 +83,17 @@ func (s *Store) Swap(ctx context.Context, old uint64, rec onceward.Record) (once
 	if err := ctx.Err(); err != nil {
 		return onceward.Record{}, onceward.NotDone(err)
 	}
-	sh := s.shardOf(rec.Name, rec.Key)
+	i := s.idOf(rec.Name, rec.Key)
 	for last := false; ; {
-		stored, err := sh.swap(old, &rec)
-		if err == nil || last {
-			return stored, onceward.NotDone(err)
+		err := s.shardOf(i).swap(i, old, &rec)
+		if err == nil {
+			return rec, nil
+		}
+		if last {
+			return onceward.Record{}, onceward.NotDone(err)
 		}
 		// Even if nothing is freed here, another caller may just have made room.
-		last = !s.makeRoom(cost(rec.Name, rec.Key, len(rec.Data)))
+		last = !s.makeRoom(cost(&rec))
 	}
 }
 
@@ -87,7 +102,8 @@ func (s *Store) Delete(ctx context.Context, name, key string, version uint64) (b
 	if err := ctx.Err(); err != nil {
 		return false, onceward.NotDone(err)
 	}
-	return s.shardOf(name, key).delete(name, key, version), nil
+	i := s.idOf(name, key)
+	return s.shardOf(i).delete(i, version), nil
 }
 
 // List implements [onceward.Store]. No record is listed twice.

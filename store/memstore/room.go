@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/onceward/onceward"
 )
 
 // ErrFull means that a new key was refused at [MaxBytes] or [MaxKeys].
@@ -11,7 +13,7 @@ var ErrFull = errors.New("memstore: full")
 
 const (
 	defaultMaxBytes = 1 << 30
-	// overhead is about what an entry and its place in a map take.
+	// overhead is about what an entry and its place in a table take.
 	overhead = 112
 )
 
@@ -26,8 +28,8 @@ func MaxBytes(n int64) Option { return func(s *Store) { s.room.bytes.limit = n }
 // MaxKeys limits the number of records. Zero or less, the default, is no limit.
 func MaxKeys(n int) Option { return func(s *Store) { s.room.keys.limit = int64(n) } }
 
-func cost(name, key string, dataLen int) int64 {
-	return int64(overhead + len(name) + len(key) + dataLen)
+func cost(rec *onceward.Record) int64 {
+	return int64(overhead + len(rec.Name) + len(rec.Key) + len(rec.Data))
 }
 
 // room counts what all the shards hold.
@@ -50,7 +52,7 @@ func (r *room) fits(size int64) bool {
 	return r.keys.allows(r.keys.used.Load()+1) && r.bytes.allows(r.bytes.used.Load()+size)
 }
 
-func (r *room) resize(by int) { r.bytes.add(int64(by)) }
+func (r *room) resize(by int64) { r.bytes.add(by) }
 
 func (r *room) free(size int64) {
 	r.keys.add(-1)

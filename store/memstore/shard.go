@@ -1,7 +1,6 @@
 package memstore
 
 import (
-	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,62 +15,63 @@ type shard struct {
 	soonest atomic.Int64 // no entry expires before this time; written under mu
 
 	mu      sync.Mutex
-	names   map[string]map[string]*entry // by name, then key; under mu
-	count   int                          // of entries; under mu
-	removed int                          // since the maps were built; under mu
-	sweeper *time.Timer                  // under mu
-	due     time.Duration                // when sweeper fires, or zero if it is not set; under mu
+	entries table         // under mu
+	sweeper *time.Timer   // under mu
+	due     time.Duration // when sweeper fires, or zero if it is not set; under mu
 }
 
-func (sh *shard) get(name, key string) onceward.Record {
+func (sh *shard) get(i id) onceward.Record {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	now := sh.store.now()
-	if e := sh.live(name, key, now); e != nil {
-		return e.record(name, key, now)
+	if e := sh.live(i, now); e != nil {
+		return e.record(i.name, i.key, now)
 	}
 	return onceward.Record{}
 }
 
-// swap fails only for want of room, and then has written nothing.
-func (sh *shard) swap(old uint64, rec *onceward.Record) (onceward.Record, error) {
+// swap leaves the record that is now stored in rec. It fails only for want of
+// room, and then has changed nothing.
+func (sh *shard) swap(i id, old uint64, rec *onceward.Record) error {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	s := sh.store
 	now := s.now()
-	e := sh.live(rec.Name, rec.Key, now)
-	switch {
+	var next entry
+	switch e := sh.live(i, now); {
 	case e == nil && old != 0:
-		return onceward.Record{}, nil
+		*rec = onceward.Record{}
+		return nil
 	case e == nil:
-		if err := s.room.take(cost(rec.Name, rec.Key, len(rec.Data))); err != nil {
-			return onceward.Record{}, err
+		if err := s.room.take(cost(rec)); err != nil {
+			return err
 		}
-		e = sh.insert(rec.Name, rec.Key)
+		next = newEntry(i.hash, rec, now)
+		sh.entries.add(next)
 	case e.version() != old:
-		return e.record(rec.Name, rec.Key, now), nil
+		*rec = e.record(i.name, i.key, now)
+		return nil
 	default:
-		s.room.resize(len(rec.Data) - len(e.data()))
+		next = newEntry(i.hash, rec, now)
+		s.room.resize(next.cost() - e.cost())
+		*e = next
 	}
-	*e = newEntry(rec, now)
-	sh.expect(e.expiry(), now)
+	sh.expect(next.expiry(), now)
 	if s.queue != nil {
-		s.queue.written(rec.Name, rec.Key, e)
+		s.queue.written(&next)
 	}
-	stored := *rec
-	stored.Age = 0
-	return stored, nil
+	rec.Age = 0
+	return nil
 }
 
-func (sh *shard) delete(name, key string, version uint64) bool {
+func (sh *shard) delete(i id, version uint64) bool {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
-	e := sh.live(name, key, sh.store.now())
+	e := sh.live(i, sh.store.now())
 	if e == nil || e.version() != version {
 		return false
 	}
-	sh.remove(name, key, e)
-	sh.compact()
+	sh.remove(e)
 	return true
 }
 
@@ -79,14 +79,11 @@ func (sh *shard) appendMatches(page []onceward.Record, q onceward.Query) []oncew
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	now := sh.store.now()
-	for name, keys := range sh.names {
-		if q.Name != "" && q.Name != name {
-			continue
-		}
-		for key, e := range keys {
-			if (e.unfinished() || !q.Unfinished) && strings.HasPrefix(key, q.KeyPrefix) && now < e.expiry() {
-				page = append(page, e.record(name, key, now))
-			}
+	for e := range sh.entries.all() {
+		i := e.id()
+		if (q.Name == "" || q.Name == i.name) && (e.unfinished() || !q.Unfinished) && strings.HasPrefix(i.key, q.KeyPrefix) && now < e.expiry() {
+			// Without the copies, a key that the caller keeps would keep its data too.
+			page = append(page, e.record(strings.Clone(i.name), strings.Clone(i.key), now))
 		}
 	}
 	return page
@@ -95,55 +92,24 @@ func (sh *shard) appendMatches(page []onceward.Record, q onceward.Query) []oncew
 // The methods below are called under mu.
 
 // live returns the entry, or nil. It removes one that has expired.
-func (sh *shard) live(name, key string, now time.Duration) *entry {
-	e := sh.names[name][key]
+func (sh *shard) live(i id, now time.Duration) *entry {
+	e := sh.entries.find(i)
 	if e != nil && e.expiry() <= now {
-		sh.remove(name, key, e)
+		sh.remove(e)
 		return nil
 	}
 	return e
 }
 
-// insert copies the name and key, which may be slices of a much larger string.
-func (sh *shard) insert(name, key string) *entry {
-	if sh.names == nil {
-		sh.names = map[string]map[string]*entry{}
-	}
-	keys := sh.names[name]
-	if keys == nil {
-		keys = map[string]*entry{}
-		sh.names[strings.Clone(name)] = keys
-	}
-	e := new(entry)
-	keys[strings.Clone(key)] = e
-	sh.count++
-	return e
+func (sh *shard) remove(e *entry) {
+	sh.release(e)
+	sh.entries.remove(e)
 }
 
-func (sh *shard) remove(name, key string, e *entry) {
-	keys := sh.names[name]
-	delete(keys, key)
-	if len(keys) == 0 {
-		delete(sh.names, name)
-	}
-	sh.count--
-	sh.removed++
-	sh.store.room.free(cost(name, key, len(e.data())))
+// release gives back what an entry holds outside the table.
+func (sh *shard) release(e *entry) {
+	sh.store.room.free(e.cost())
 	if q := sh.store.queue; q != nil {
 		q.forget(e)
 	}
-}
-
-// compact rebuilds the maps, which never shrink by themselves. It waits until
-// more entries have gone than are left, so that each removal pays for one copy.
-func (sh *shard) compact() {
-	if sh.removed <= sh.count {
-		return
-	}
-	names := make(map[string]map[string]*entry, len(sh.names))
-	for name, keys := range sh.names {
-		names[name] = make(map[string]*entry, len(keys))
-		maps.Copy(names[name], keys) // maps.Clone would keep the old capacity
-	}
-	sh.names, sh.removed = names, 0
 }
