@@ -2,6 +2,9 @@ module github.com/onceward/onceward
 
 go 1.26.0
 
+// The npm package has no Go code, and its node_modules can change while the go command walks it.
+ignore ./js
+
 require (
 	github.com/colinmarc/hdfs/v2 v2.9.0
 	github.com/dustin/go-humanize v1.1.0

@@ -324,7 +324,8 @@ func TestBadArguments(t *testing.T) {
 
 func TestWhatIsTooMuchToHoldGoesBack(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	// On a busy machine, so many bytes can outlast their pull. Only the AckWait brings those back.
+	r := newRig(t, func(c *jetstream.ConsumerConfig) { c.AckWait = patience / 3 })
 	elsewhere, err := r.guard.Begin(t.Context(), "shipping", "1")
 	must(t, err)
 	r.id = func(jetstream.Msg) string { return "1" }

@@ -80,16 +80,17 @@ func TestStartMovesOnFromATakenPort(t *testing.T) {
 	s := testserver.Start(t, testserver.Spec{
 		Program: "redis-server", Package: "redis-server", Ready: "Ready to accept connections",
 		Args: func(s *testserver.Server) []string {
-			if taken == "" {
-				taken = s.Addr
+			// A process that another test is starting can hold the port for a moment, and then let it go.
+			for deadline := time.Now().Add(soon); taken == "" && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 				if l, err := net.Listen("tcp", s.Addr); err == nil {
+					taken = s.Addr
 					t.Cleanup(func() { l.Close() })
 				}
 			}
 			return []string{"--bind", "127.0.0.1", "--port", s.Port, "--save", ""}
 		},
 	})
-	if got, err := ask(dial(t, s.Addr), "PING\r\n", soon); got != "+PONG\r\n" || s.Addr == taken {
+	if got, err := ask(dial(t, s.Addr), "PING\r\n", soon); got != "+PONG\r\n" || taken == "" || s.Addr == taken {
 		t.Fatalf("%s answered %q, %v; %s was taken", s.Addr, got, err, taken)
 	}
 }
