@@ -75,7 +75,7 @@ func (c *Console) Close() error {
 	return nil
 }
 
-// A life owns all that uses the Guard.
+// A life tracks all work that uses the Guard, so that Close can stop it and wait for it.
 type life struct {
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -59,7 +59,7 @@ func AllowAnyone(hosts ...string) Option {
 	return func(c *config) { c.decisions, c.anyone, c.hosts = c.decisions+1, true, slices.Clone(hosts) }
 }
 
-// AnyJournal is a *journal.Journal, of any type of event.
+// AnyJournal is a *journal.Journal, of any type of event. No other type is meant to implement it.
 type AnyJournal interface{ queue.Holder }
 
 // Journal shows an open journal under a name. Outboxes and flows need no option: they are found in the Guard's store.

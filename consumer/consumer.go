@@ -84,7 +84,8 @@ func (c *Consumer[M]) once(ctx context.Context, id string, msg M) error {
 	if IsDuplicate(ctx) { // that mark is an outer consumer's
 		ctx = context.WithValue(ctx, duplicateKey{}, false)
 	}
-	// Whatever is known of an id, and a store that fails, are for the Guard to judge.
+	// Without Eager, only an id that is surely new runs with no claim. Any other state, and a store
+	// that fails, go through the Guard below.
 	if !c.eager {
 		if e, err := c.guard.Get(ctx, c.name, id); err == nil && e.State == onceward.StateAbsent {
 			return c.runThenRecord(ctx, id, fingerprint, msg)
@@ -149,7 +150,8 @@ func (c *Consumer[M]) runThenRecord(ctx context.Context, id string, fingerprint 
 	switch call, err := c.begin(context.WithoutCancel(ctx), id, fingerprint); {
 	case errors.Is(err, onceward.ErrInProgress): // a copy ran beside this one
 	case err != nil:
-		// An error would bring the message back, and make the repeat certain.
+		// The message is still acknowledged. Returning the error would have it delivered again, and with
+		// no record it would surely run twice.
 		c.Logger().WarnContext(ctx, "consumer: a handled id was not recorded, so a copy would run", "key", id, "error", err)
 	case !call.Replayed():
 		return c.end(call, o)

@@ -16,7 +16,7 @@ import (
 
 // A Result tells a broker's adapter what to do with a message.
 type Result struct {
-	// Ack says to acknowledge it. Otherwise it must be tried again after Delay.
+	// Ack says to acknowledge the message. Otherwise it must be tried again after Delay.
 	Ack   bool
 	Delay time.Duration
 	// Waiting says that the message is not at fault: the store is down, a copy is
@@ -24,7 +24,7 @@ type Result struct {
 	Waiting bool
 }
 
-// Deliver is [Consumer.Try] for a broker that does not limit deliveries.
+// Deliver is [Consumer.Try] without [Result.Waiting], for a broker that does not limit deliveries.
 func (c *Consumer[M]) Deliver(ctx context.Context, msg M, attempt int) (ack bool, delay time.Duration) {
 	r := c.Try(ctx, msg, attempt)
 	return r.Ack, r.Delay

@@ -14,12 +14,12 @@ import (
 	"github.com/onceward/onceward/outbox"
 )
 
-// An attempt is one run of a flow's function, from the top, under the lease of its event.
+// An attempt is one call of a flow's function, from the top, under the lease of the run's event.
 type attempt struct {
 	*engine
 	key string
 
-	// turn is held while a step runs, and owns these.
+	// turn is held while a step runs, and guards the fields of this group.
 	turn      sync.Mutex
 	header    header
 	read      time.Time           // when the header was last read
@@ -79,7 +79,9 @@ func (a *attempt) advance(ctx context.Context, ev event, number int) error {
 	if a.header.ended() || ev.ended {
 		return nil
 	}
-	// An attempt's number can come again, so only a run that was made here just now is sure to have no steps.
+	// Reading the recorded steps is skipped only for a run that a caller on this replica has just
+	// made. Attempt number 1 alone does not prove that it has none, since a number can come again
+	// after a crash.
 	if number > 1 || !a.waiters.made(a.key, ev.run) {
 		if err := a.loadHistory(ctx); err != nil {
 			return err

@@ -1,9 +1,11 @@
-// Package flow runs operations of several steps, such as a checkout. Once a flow's input is
-// stored, some replica finishes it or undoes it, whether or not its caller comes back.
+// Package flow runs operations of several steps, such as a checkout. A flow is an ordinary
+// function that makes each of its effects in a [Step], and a run is one use of it, with a key and
+// an input.
 //
-// A flow is an ordinary function that makes each of its effects in a [Step]. After a failure
-// or a crash it runs again from the top, and the steps that have finished are replayed. Where
-// nobody knows whether a step happened, the flow is parked, and nothing runs twice.
+// Once a run's input is stored, some replica finishes it or undoes it, whether or not its caller
+// comes back. After a failure or a crash the function starts again from the top, and the steps
+// that have finished are replayed. Where nobody knows whether a step happened, the run is parked,
+// and nothing happens twice.
 package flow
 
 import (
@@ -21,12 +23,12 @@ import (
 )
 
 var (
-	// ErrPending means that a flow is stored and has not ended. It goes on without its caller.
-	// The error also matches [onceward.ErrInDoubt] if the flow is parked at a step in doubt.
+	// ErrPending means that a run is stored and has not ended. It goes on without its caller.
+	// The error also matches [onceward.ErrInDoubt] if the run is parked at a step in doubt.
 	ErrPending = inside.ErrPending
-	// ErrAborted is found in the permanent error of a flow that an operator aborted or discarded.
+	// ErrAborted is found in the permanent error of a run that an operator aborted or discarded.
 	ErrAborted = errors.New("flow: aborted by an operator")
-	// ErrNotFound means that no flow has the key, or that its TTL has passed.
+	// ErrNotFound means that no run has the key, or that its TTL has passed.
 	ErrNotFound = errors.New("flow: no such flow")
 	// ErrClosed means that [Flow.Close] or [Flow.Shutdown] has been called.
 	ErrClosed = errors.New("flow: closed")
@@ -62,12 +64,12 @@ type engine struct {
 	stopped  sync.Once
 }
 
-// Open opens the flow of this name in the Guard's SQL store, and starts on those that are
-// unfinished. It takes the Guard's lease, logger and encryption, and none of its defaults for
-// calls. The context covers only this call, and gives fn's context its values.
+// Open opens the flow of this name in the Guard's SQL store, and resumes its unfinished runs. It
+// takes the Guard's lease, logger and encryption, and none of its defaults for calls. The context
+// covers only this call, and gives fn's context its values.
 //
 // fn must have no effect outside its steps. A plain error from it means "later", and one
-// marked [onceward.Permanent] aborts the flow. Inputs and results are stored as JSON.
+// marked [onceward.Permanent] aborts the run. Inputs and results are stored as JSON.
 // fn can be nil under [Paused].
 func Open[In, Out any](ctx context.Context, g *onceward.Guard, name string, fn func(context.Context, In) (Out, error), opts ...Option) (*Flow[In, Out], error) {
 	e := &engine{
@@ -97,7 +99,7 @@ func Open[In, Out any](ctx context.Context, g *onceward.Guard, name string, fn f
 // closeGrace is long enough for most steps, and short enough for most supervisors.
 const closeGrace = 5 * time.Second
 
-// Close is [Flow.Shutdown] with five seconds to spare. It always returns nil.
+// Close is [Flow.Shutdown] with a limit of five seconds. It always returns nil.
 func (f *Flow[In, Out]) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
@@ -105,7 +107,7 @@ func (f *Flow[In, Out]) Close() error {
 	return nil
 }
 
-// Shutdown starts no new step, and waits for those under way. Their flows stay pending, and
+// Shutdown starts no new step, and waits for those under way. Their runs stay pending, and
 // other replicas can take them at once. If ctx ends first, it cancels those steps, which can
 // leave them in doubt, and returns the context's error. It must not be called from a flow.
 func (f *Flow[In, Out]) Shutdown(ctx context.Context) error {
@@ -114,7 +116,7 @@ func (f *Flow[In, Out]) Shutdown(ctx context.Context) error {
 	return f.box.Shutdown(ctx)
 }
 
-// Drain waits until every flow of this name has ended, on any replica. A parked one keeps it waiting.
+// Drain waits until every run of this flow has ended, on any replica. A parked one keeps it waiting.
 func (f *Flow[In, Out]) Drain(ctx context.Context) error {
 	err := f.box.Drain(ctx)
 	if errors.Is(err, outbox.ErrClosed) {

@@ -101,7 +101,8 @@ func guarded[T any](ctx context.Context, a *attempt, c call, fn func(context.Con
 	return result, nil
 }
 
-// headerLife is how long an attempt relies on the header that it has read. Abort waits as long.
+// headerLife is how long an attempt relies on the header that it has read. Abort waits this long
+// after its write, so that no attempt can start a step on an older header once Abort has returned.
 const headerLife = 100 * time.Millisecond
 
 var errUnguarded = errors.New("the store is down, and a flow's steps never run unguarded")
@@ -109,8 +110,9 @@ var errUnguarded = errors.New("the store is down, and a flow's steps never run u
 // errStillParked ends a step's transaction before its work, since on SQLite the header could not be written beside it.
 var errStillParked = errors.New("the flow is still marked as parked")
 
-// mayAct is asked between a step's claim and its effect. The claim came before this look at
-// the lease, so a replica that takes the flow over will find it.
+// mayAct is asked between a step's claim and its effect, and checks that this replica still holds
+// the run's lease. Because the claim is written before that check, a replica that takes the run
+// over afterwards finds the claim, and does not repeat the step.
 func (a *attempt) mayAct(ctx context.Context, c call) error {
 	claim := onceward.CallFrom(ctx)
 	if inside.Unguarded(claim) {

@@ -17,14 +17,14 @@ import (
 	"github.com/onceward/onceward/outbox"
 )
 
-// A State is where a flow stands.
+// A State is where a run stands.
 type State string
 
-// The states of a flow. The last three are its ends.
+// The states of a run. The last three are its ends.
 const (
-	// StateAbsent is for a key that has no flow.
+	// StateAbsent is for a key that has no run.
 	StateAbsent State = "absent"
-	// StatePending is for a flow that is running its steps or its undos, or will be tried again.
+	// StatePending is for a run that is at its steps or its undos, or will be tried again.
 	StatePending State = "pending"
 	// StateParked is for one that cannot go on until something changes. [Entry.Reason] says what.
 	StateParked    State = "parked"
@@ -33,29 +33,29 @@ const (
 	StateDiscarded State = "discarded"
 )
 
-// An Entry describes a flow at about the moment when it was read.
+// An Entry describes a run at about the moment when it was read.
 type Entry struct {
 	Key   string
 	State State
-	// Reason says why the flow is parked, or why its last attempt failed.
+	// Reason says why the run is parked, or why its last attempt failed.
 	Reason string
 	// Steps are those that have begun, in their order.
 	Steps []StepEntry
-	// Stuck is the record among them that holds an unfinished flow up, for [Flow.Resolve], or nil.
+	// Stuck is the record among them that holds an unfinished run up, for [Flow.Resolve], or nil.
 	// It is in doubt, or has a result that cannot be replayed, or is of an undo that failed for good.
 	Stuck *onceward.Entry
-	// Err is the permanent error of a flow that has been aborted, whether or not it is undone yet.
+	// Err is the permanent error of a run that has been aborted, whether or not it is undone yet.
 	Err error
 
-	// These are set until the flow ends. Due is when it is next tried, unless it is Running.
+	// These are set until the run ends. Due is when it is next tried, unless it is Running.
 	Input        json.RawMessage
 	Started, Due time.Time
 	Running      bool
 	Attempts     int
 
-	// Result is that of a flow which is done.
+	// Result is that of a run which is done.
 	Result json.RawMessage
-	// ExpiresIn is what is left of an ended flow's TTL, or zero for ever.
+	// ExpiresIn is what is left of an ended run's TTL, or zero for ever.
 	ExpiresIn time.Duration
 }
 
@@ -84,7 +84,7 @@ func Names(ctx context.Context, g *onceward.Guard) ([]string, error) {
 	return names, nil
 }
 
-// Get describes a flow. A key that has none is [StateAbsent], with no error.
+// Get describes the run with this key. A key that has none is [StateAbsent], with no error.
 func (f *Flow[In, Out]) Get(ctx context.Context, key string) (Entry, error) {
 	s, err := f.look(ctx, key)
 	if err != nil {
@@ -93,7 +93,7 @@ func (f *Flow[In, Out]) Get(ctx context.Context, key string) (Entry, error) {
 	return f.describe(ctx, key, s, true)
 }
 
-// List yields the unfinished flows, oldest first, and stops after an error. With states, it
+// List yields the unfinished runs, oldest first, and stops after an error. With states, it
 // yields only those that are in one of them. It leaves out the results of their steps.
 func (f *Flow[In, Out]) List(ctx context.Context, states ...State) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {

@@ -14,8 +14,8 @@ import (
 )
 
 // Resolve says what became of a step or an undo, given its record from a [StepEntry], and has
-// the flow tried again at once. It is [onceward.Guard.Resolve], and also takes the other records
-// that can park a flow: a step whose result cannot be replayed, and an undo that failed for good.
+// the run tried again at once. It is [onceward.Guard.Resolve], and also takes the other records
+// that can park a run: a step whose result cannot be replayed, and an undo that failed for good.
 func (f *Flow[In, Out]) Resolve(ctx context.Context, record onceward.Entry, v onceward.Verdict) error {
 	if record.Name != f.steps {
 		return fmt.Errorf("flow: the record %q key %q is not that of a step of %q", record.Name, record.Key, f.name)
@@ -40,8 +40,8 @@ func (f *Flow[In, Out]) Resolve(ctx context.Context, record onceward.Entry, v on
 	return nil
 }
 
-// Retry has an unfinished flow tried again at once. An undo that failed for good runs again, and
-// so does a flow that was set aside for killing its process. A step in doubt stays in doubt.
+// Retry has an unfinished run tried again at once. An undo that failed for good runs again, and
+// so does a run that was set aside for killing its process. A step in doubt stays in doubt.
 func (f *Flow[In, Out]) Retry(ctx context.Context, key string) error {
 	s, err := f.unfinished(ctx, key)
 	if err == nil && s.header.cause == causeRecord && strings.HasSuffix(s.header.stuck, undoSuffix) {
@@ -64,8 +64,8 @@ func (e *engine) forgetFailure(ctx context.Context, undoKey string) error {
 	return e.guard.Forget(ctx, record)
 }
 
-// Abort decides that an unfinished flow is to be undone. Once it returns, no new step starts.
-// A step that is under way ends first, and one in doubt must still be resolved. The flow's
+// Abort decides that an unfinished run is to be undone. Once it returns, no new step starts.
+// A step that is under way ends first, and one in doubt must still be resolved. The run's
 // callers then get a permanent error with the code "aborted", in which [ErrAborted] is found.
 func (f *Flow[In, Out]) Abort(ctx context.Context, key string) error {
 	return f.overrule(ctx, key, func(s status) (header, error) {
@@ -77,7 +77,7 @@ func (f *Flow[In, Out]) Abort(ctx context.Context, key string) error {
 	})
 }
 
-// Discard ends a parked flow where it stands, and undoes nothing. It is for one that you have
+// Discard ends a parked run where it stands, and undoes nothing. It is for one that you have
 // finished or undone by hand. Its callers get a permanent error with the code "discarded".
 func (f *Flow[In, Out]) Discard(ctx context.Context, key string) error {
 	return f.overrule(ctx, key, func(s status) (header, error) {
@@ -90,7 +90,7 @@ func (f *Flow[In, Out]) Discard(ctx context.Context, key string) error {
 	})
 }
 
-// overrule changes the header of a flow that may be running.
+// overrule changes the header of a run that may be under way.
 func (e *engine) overrule(ctx context.Context, key string, change func(status) (header, error)) error {
 	s, err := e.tryOverrule(ctx, key, change)
 	for errors.Is(err, onceward.ErrChanged) {
@@ -134,7 +134,7 @@ func (e *engine) unfinished(ctx context.Context, key string) (status, error) {
 	}
 }
 
-// movedOn marks an error, for the audit trail, as that of a change which found the flow in another state, and did nothing.
+// movedOn marks an error, for the audit trail, as that of a change which found the run in another state, and did nothing.
 func movedOn(err error) error { return audit.As(audit.Changed, err) }
 
 func (e *engine) wake(ctx context.Context, key string, s status) error {

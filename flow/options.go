@@ -39,12 +39,12 @@ func (c *config) outboxOptions() []outbox.Option {
 	return append(c.ofOutbox, inside.ForFlows.(outbox.Option), outbox.Timeout(never))
 }
 
-// TTL sets how long a flow is remembered after it has ended. Its key can then run again.
+// TTL sets how long a run is remembered after it has ended. Its key can then be used again.
 // Zero or less, the default, is for ever.
 func TTL(d time.Duration) Option { return func(c *config) { c.ttl = d } }
 
-// Backoff sets the longest delay before a flow is first tried again, which doubles up to
-// limit. A parked flow is looked at just as often. The default is 500 ms to 30 s.
+// Backoff sets the longest delay before a run is first tried again, which doubles up to
+// limit. A parked run is looked at just as often. The default is 500 ms to 30 s.
 func Backoff(first, limit time.Duration) Option {
 	return func(c *config) { c.ofOutbox = append(c.ofOutbox, outbox.Backoff(first, limit)) }
 }
@@ -52,8 +52,8 @@ func Backoff(first, limit time.Duration) Option {
 // Timeout sets the deadline of each step and each undo. The default is five minutes.
 func Timeout(d time.Duration) Option { return func(c *config) { c.timeout = d } }
 
-// Workers sets how many flows this replica resumes, or takes from [Flow.Start], at once.
-// The default is 64. A new flow of [Flow.Run] needs no worker.
+// Workers sets how many runs this replica resumes, or takes from [Flow.Start], at once.
+// The default is 64. A new run of [Flow.Run] needs no worker.
 func Workers(n int) Option {
 	return func(c *config) { c.ofOutbox = append(c.ofOutbox, outbox.Workers(n)) }
 }
@@ -81,8 +81,8 @@ func newStepConfig(opts []StepOption) (c stepConfig) {
 }
 
 // OnDoubt sets what becomes of a step or an undo that may or may not have happened. Under
-// [onceward.Hold], the default, the flow is parked until an operator resolves it. Another
-// policy is applied when the flow is next tried.
+// [onceward.Hold], the default, the run is parked until an operator resolves it. Another
+// policy is applied when the run is next tried.
 func OnDoubt(p onceward.Policy) StepOption { return func(c *stepConfig) { c.policy = p } }
 
 // InTx runs a step or an undo in a transaction of the store, as [onceward.InTx] does. Its writes

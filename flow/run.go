@@ -23,15 +23,15 @@ var (
 	errExpiring = errors.New("an earlier flow with this key is just being forgotten; try again")
 )
 
-// Run stores the input, starts the flow at once, and waits for its result. If the key has a flow
+// Run stores the input, starts the run at once, and waits for its result. If the key has a run
 // already, Run resumes or replays that; with another input it returns [onceward.ErrMismatch].
 // A key has 1 to 960 bytes, and an input or a result up to 8 MiB of JSON.
 //
-// A flow that was aborted gives its [*onceward.PermanentError], once it is undone. If ctx ends
-// or the flow is parked, the error matches [ErrPending]: ctx limits the wait, and not the flow.
-// After [onceward.ErrUnavailable] the flow may or may not be stored, so call again with the same key.
+// A run that was aborted gives its [*onceward.PermanentError], once it is undone. If ctx ends
+// or the run is parked, the error matches [ErrPending]: ctx limits the wait, and not the run.
+// After [onceward.ErrUnavailable] the run may or may not be stored, so call again with the same key.
 //
-// An HTTP handler or a consumer that calls Run is run again by a retry, until it has the flow's
+// An HTTP handler or a consumer that calls Run is run again by a retry, until it has the run's
 // outcome. It should have no effects of its own, and must make the key from its request.
 func (f *Flow[In, Out]) Run(ctx context.Context, key string, input In) (out Out, err error) {
 	if call := onceward.CallFrom(ctx); call != nil && (call.Tx() != nil || inside.UnderTx(call)) {
@@ -48,13 +48,13 @@ func (f *Flow[In, Out]) Run(ctx context.Context, key string, input In) (out Out,
 	return f.outcome(key, h)
 }
 
-// Start is [Flow.Run] without the wait. If ctx is that of a call under [onceward.InTx], the flow
+// Start is [Flow.Run] without the wait. If ctx is that of a call under [onceward.InTx], the run
 // is part of that call's transaction, and exists only if that commits.
 func (f *Flow[In, Out]) Start(ctx context.Context, key string, input In) error {
 	return f.submit(ctx, key, input, func(ev event) error { return f.start(ctx, key, ev) })
 }
 
-// Result returns what [Flow.Run] would for a flow that has ended. It starts nothing and does not
+// Result returns what [Flow.Run] would for a run that has ended. It starts nothing and does not
 // wait: otherwise the error matches [ErrPending] or [ErrNotFound].
 func (f *Flow[In, Out]) Result(ctx context.Context, key string) (out Out, err error) {
 	s, err := f.look(ctx, key)
@@ -70,7 +70,10 @@ func (f *Flow[In, Out]) Result(ctx context.Context, key string) (out Out, err er
 	}
 }
 
-// submit checks an input, and hands the running call over to the flow for as long as store fails.
+// submit checks an input, and passes it to store. If ctx belongs to a call that can be resumed,
+// such as an HTTP request, that call is first marked as depending on this run, so that its retry
+// resumes the run and is not refused as in doubt. The mark is lifted once store has a final
+// answer.
 func (f *Flow[In, Out]) submit(ctx context.Context, key string, input In, store func(event) error) error {
 	if err := checkKey(key); err != nil {
 		return f.wrap(key, err)
@@ -88,7 +91,8 @@ func (f *Flow[In, Out]) submit(ctx context.Context, key string, input In, store 
 		return f.unavailable(key, ErrClosed)
 	}
 	err = store(ev)
-	// Where the same request made another input, its first flow goes on, and a refusal is not its answer.
+	// A mismatch is not final for a resumed call: its earlier attempt started a run with another
+	// input, and that run goes on.
 	if err == nil || (errors.Is(err, onceward.ErrMismatch) && !resumed) || errors.Is(err, errExpired) {
 		ended()
 	}
@@ -143,7 +147,8 @@ func (e *engine) matchHeader(ctx context.Context, key string, ev event) (header,
 	return h, e.match(key, ev, h.fingerprint)
 }
 
-// unavailable hides the marks of a failed post: with its key, a flow is always safe to submit again.
+// unavailable reports a failed post without its NotDone or InDoubt mark. Neither matters to the
+// caller, since submitting again with the same key is always safe.
 func (e *engine) unavailable(key string, err error) error {
 	if errors.Is(err, outbox.ErrClosed) || errors.Is(err, ErrClosed) {
 		return &onceward.RefusedError{Name: e.name, Key: key, Reason: onceward.ErrShutdown, Cause: ErrClosed}
@@ -154,7 +159,8 @@ func (e *engine) unavailable(key string, err error) error {
 	return storeError{e.wrap(key, err).Error(), &onceward.RefusedError{Name: e.name, Key: key, Reason: onceward.ErrUnavailable}}
 }
 
-// A storeError is a refusal, less its claim that nothing ran.
+// A storeError matches [onceward.ErrUnavailable]. It has its own text, because that of a refusal
+// says that nothing ran, and the run may have been stored.
 type storeError struct {
 	text    string
 	refusal error
@@ -184,7 +190,8 @@ func (e *engine) tryStart(ctx context.Context, key string, ev event) error {
 	if err != nil {
 		return e.unavailable(key, err)
 	}
-	// The header is read last, and comes first: a flow can have ended before the post, or since.
+	// A run can have ended before the post or since, and only its header shows that. So the header is
+	// read after the event, and overrules it.
 	if h, err := e.matchHeader(ctx, key, ev); err != nil || h.ended() || data == nil {
 		return err
 	}

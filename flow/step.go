@@ -9,15 +9,15 @@ import (
 
 var errAborting = errors.New("flow: the flow is being undone, so no new step runs")
 
-// Step runs fn once for the flow that ctx belongs to, and gives each later attempt its outcome.
+// Step runs fn once for the run that ctx belongs to, and gives each later attempt its outcome.
 //
 //   - A result, or an error marked [onceward.Permanent], is stored. The function may handle
-//     such an error, or return it to abort the flow.
+//     such an error, or return it to abort the run.
 //   - A plain error says that nothing happened. This attempt is over, whatever the function
-//     does next, and the flow is tried again later.
+//     does next, and the run is tried again later.
 //   - A timeout, or any error that [onceward.Do] takes for doubt, is for [OnDoubt] to decide.
 //
-// Steps run one after another, and each has a name of its own, of up to 200 bytes. A flow has
+// Steps run one after another, and each has a name of its own, of up to 200 bytes. A run has
 // at most 1,000. In fn, onceward.CallFrom(ctx).ProviderKey() is a stable key for a provider.
 func Step[T any](ctx context.Context, name string, fn func(context.Context) (T, error), opts ...StepOption) (T, error) {
 	var zero T

@@ -10,9 +10,9 @@ import (
 	"github.com/onceward/onceward"
 )
 
-// Undo says how to take a step back. If the flow is aborted after the step has given a result,
+// Undo says how to take a step back. If the run is aborted after the step has given a result,
 // fn gets that result. Undos run in the reverse order of their steps, each guarded like a step
-// and with options of its own. One that fails for good parks the flow.
+// and with options of its own. One that fails for good parks the run.
 func Undo[T any](fn func(context.Context, T) error, opts ...StepOption) StepOption {
 	u := &undoConfig{stepConfig: newStepConfig(opts), takes: reflect.TypeFor[T]()}
 	if fn != nil {

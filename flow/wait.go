@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/onceward/onceward"
@@ -20,69 +18,6 @@ var errExpired = errors.New("the flow has ended, and its TTL passed before this 
 
 // startedPoll is the first pause of a caller whose flow has started here.
 const startedPoll = time.Second
-
-// A notice says how an attempt ended. It is zero unless the flow has ended or is parked.
-type notice struct {
-	header  header
-	attempt int
-}
-
-type waiter struct {
-	run     string // of the event that it offered
-	notices chan notice
-}
-
-// waiters has the callers of Run on this replica.
-type waiters struct {
-	mu    sync.Mutex
-	byKey map[string][]*waiter // under mu
-}
-
-func (ws *waiters) add(key, run string) *waiter {
-	w := &waiter{run: run, notices: make(chan notice, 1)}
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	if ws.byKey == nil {
-		ws.byKey = map[string][]*waiter{}
-	}
-	ws.byKey[key] = append(ws.byKey[key], w)
-	return w
-}
-
-func (ws *waiters) remove(key string, w *waiter) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	ws.byKey[key] = slices.DeleteFunc(ws.byKey[key], func(other *waiter) bool { return other == w })
-	if len(ws.byKey[key]) == 0 {
-		delete(ws.byKey, key)
-	}
-}
-
-// made reports whether a caller here made this run, and says so only once.
-func (ws *waiters) made(key, run string) bool {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	for _, w := range ws.byKey[key] {
-		if w.run == run {
-			w.run = ""
-			return true
-		}
-	}
-	return false
-}
-
-// tell replaces a notice that has not been taken.
-func (ws *waiters) tell(key string, n notice) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	for _, w := range ws.byKey[key] {
-		select {
-		case <-w.notices:
-		default:
-		}
-		w.notices <- n
-	}
-}
 
 // runToEnd returns the header of a flow that has ended, or an error.
 func (e *engine) runToEnd(ctx context.Context, key string, ev event) (header, error) {
@@ -193,7 +128,8 @@ func (e *engine) pause(ctx context.Context, w *waiter, d time.Duration) (n notic
 	return n, err
 }
 
-// pending takes the reason why the wait is over, if it is not the flow's own.
+// pending returns the ErrPending for a run that has not ended. waitOver is what cut the wait
+// short, or nil if the state of the run ended it.
 func (e *engine) pending(key string, s status, waitOver error) error {
 	text := fmt.Sprintf("%v: %q key %q", ErrPending, e.name, key)
 	reason, parked := s.reason(), s.state() == StateParked

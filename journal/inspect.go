@@ -19,7 +19,8 @@ type Entry struct {
 	State    State
 	Posted   time.Time
 	Attempts int
-	// Reason says why it failed, in up to 256 bytes. A pending event has one only in a proxy's journal.
+	// Reason says why it failed, in up to 256 bytes. A pending event has none, except in the journal
+	// of the onceward proxy, which keeps a note on the last attempt.
 	Reason string
 	// Data is the encoded event.
 	Data []byte

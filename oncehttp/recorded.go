@@ -47,7 +47,8 @@ func (x *exchange) memo() []byte {
 	return b
 }
 
-// A Request is what is known of one whose key is running or in doubt.
+// A Request is what is known of an HTTP request whose key is running or in doubt. See
+// [ParseRequest].
 type Request struct {
 	// Key is the client's key or the webhook's id, and Caller the digest of its scope, as [SplitKey] gives them.
 	Key, Caller string

@@ -63,6 +63,22 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestGetTellsAnAbsentEventFromAPendingOne(t *testing.T) {
+	box, err := outbox.Open[any](t.Context(), guardOnSQLite(t), "events", nil, outbox.Paused())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer box.Close()
+	if _, err := box.Post(t.Context(), "e", outbox.ID("posted")); err != nil {
+		t.Fatal(err)
+	}
+	for id, want := range map[string]outbox.State{"posted": outbox.StatePending, "other": outbox.StateAbsent} {
+		if e, err := box.Get(t.Context(), id); err != nil || e.ID != id || e.State != want {
+			t.Errorf("Get(%q) = %+v, %v", id, e, err)
+		}
+	}
+}
+
 func TestABadPostStoresNothing(t *testing.T) {
 	box, err := outbox.Open[any](t.Context(), guardOnSQLite(t), "events", nil, outbox.Paused(), outbox.MaxEvent(100))
 	if err != nil {

@@ -26,7 +26,8 @@ const (
 
 // An Entry describes an event that is pending or failed. Its times are by the database's clock.
 type Entry struct {
-	ID       string
+	ID string
+	// OrderKey is the key that was given to [InOrder], if any.
 	OrderKey string
 	State    State
 	Posted   time.Time

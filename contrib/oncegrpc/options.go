@@ -12,7 +12,8 @@ import (
 // An Option configures [UnaryServerInterceptor].
 type Option interface{ apply(*config) }
 
-// A ClientOption configures a client too, and must be the same on both sides.
+// A ClientOption configures the client's interceptor. It is also an [Option], and must be the same
+// on the client and the server.
 type ClientOption func(*config)
 
 func (o ClientOption) apply(c *config) { o(c) }

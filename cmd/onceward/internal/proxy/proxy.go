@@ -21,7 +21,8 @@ import (
 	"github.com/onceward/onceward/oncehttp"
 )
 
-// outcomeHeader lets the upstream do what a Go handler does with the marks.
+// outcomeHeader lets the upstream say that a request was not done or is in doubt, as a Go handler
+// does with oncehttp.MarkNotDone and oncehttp.MarkInDoubt.
 const outcomeHeader = "Onceward-Outcome"
 
 // A Proxy forwards requests to the upstream, and guarded ones only once.

@@ -104,7 +104,7 @@ func try(p *Proxy, log *slog.Logger) (_ *generation, keys [][]byte, err error) {
 	return gen, keys, nil
 }
 
-// serve takes a port that is nil without --admin.
+// serve runs the proxy until ctx ends. The admin port is nil without --admin.
 func (s *server) serve(ctx context.Context, p *Proxy, store onceward.Store, ln net.Listener, port *adminServer, stdout io.Writer) error {
 	ln, scheme := s.secure(ln, p)
 	addresses := fmt.Sprintf("listening on %s://%s\n", scheme, ln.Addr())
