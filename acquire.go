@@ -115,7 +115,8 @@ func (c *Call) acquire(ctx context.Context) (*Entry, *RefusedError) {
 
 // firstLook returns the record to start from. That is mostly the absent one, on
 // trust, so that a new call or a replay takes one round trip. If the store fails,
-// the call is settled: refused, or let run under FailOpen.
+// the call is settled: refused, or let run under FailOpen. So is one that has got
+// its transaction already.
 func (c *Call) firstLook(ctx context.Context) (rec Record, refusal *RefusedError, settled bool) {
 	// An earlier call of this process may still owe the store its outcome. Until
 	// that is written, the record would show a false "running" or "in doubt".
@@ -128,13 +129,13 @@ func (c *Call) firstLook(ctx context.Context) (rec Record, refusal *RefusedError
 		if rec.Version != 0 && !claimedBy(rec, owed.owner) {
 			err = nil
 		}
-	case c.settings.inTx: // a replay should cost no transaction
-		rec, err = c.guard.store.get(ctx, c.id)
+	case c.settings.inTx:
+		rec, err = c.firstLookInTx(ctx)
 	}
 	if err != nil {
 		return Record{}, c.unavailable(ctx, err, false), true
 	}
-	return rec, nil, false
+	return rec, nil, c.tx != nil
 }
 
 // readInstead finds an earlier call in a store that turns writes down and still

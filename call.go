@@ -46,6 +46,7 @@ type Call struct {
 	memo         []byte       // as it is stored: that of the doubt, until that is cleared
 	unguarded    error        // the store's fault, if the work runs under FailOpen
 	tx           Tx           // under InTx
+	unread       bool         // whether the claim under way comes before any read of the key
 	verdictInTx  *audit.Entry // of a reconcile function; it is written once tx has committed
 	work         workContext
 	cancellation lazyCancel

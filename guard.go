@@ -53,6 +53,7 @@ type Guard struct {
 
 	cohort  atomic.Pointer[cohort] // the newest
 	waiters waiters
+	reads   firstReads
 	late    lateWriter
 
 	mu      sync.Mutex

@@ -88,7 +88,7 @@ func (c *Call) Tx() Tx {
 // swapTx lets a store that queues its transactions begin the time limit after the queue.
 func (c *Call) swapTx(ctx context.Context, old uint64, rec Record) (Record, Tx, error) {
 	store := &c.guard.store
-	caller := txqueue.Caller{Context: ctx, Timeout: store.timeout, Isolation: c.settings.isolation}
+	caller := txqueue.Caller{Context: ctx, Timeout: store.timeout, Isolation: c.settings.isolation, Unread: c.unread}
 	for _, outer := range c.outerTxs() {
 		caller.Outer = append(caller.Outer, outer.tx)
 	}

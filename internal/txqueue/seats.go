@@ -48,6 +48,9 @@ func (s Seats) Take(caller Caller) (Seat, error) {
 		return s.common, nil
 	default:
 	}
+	if caller.Unread {
+		return nil, ErrMissed
+	}
 	var spare Seat
 	var overdue <-chan time.Time
 	if inSpare := caller.holds(s.spare); inSpare || caller.holds(s.common) {

@@ -6,6 +6,7 @@ package txqueue
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 )
 
@@ -19,7 +20,13 @@ type Caller struct {
 	Outer []any
 	// Isolation is the level that the call asks for. See [Isolated].
 	Isolation sql.IsolationLevel
+	// Unread says that the call only guesses its key to be absent. It may be a replay,
+	// which must not queue, so the store gives up with [ErrMissed] rather than wait.
+	Unread bool
 }
+
+// ErrMissed asks a caller that has not read its key to do so, and then to claim it again.
+var ErrMissed = errors.New("the key could not be claimed at once")
 
 type callerContext struct {
 	context.Context
@@ -45,7 +52,7 @@ func From(ctx context.Context) Caller {
 		return direct.caller
 	}
 	c, _ := ctx.Value(key{}).(Caller)
-	return Caller{Context: ctx, Outer: c.Outer, Isolation: c.Isolation}
+	return Caller{Context: ctx, Outer: c.Outer, Isolation: c.Isolation, Unread: c.Unread}
 }
 
 // Admitted returns the context for what follows the wait.

@@ -1,6 +1,7 @@
 package pgxstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -55,7 +56,7 @@ func (t *transaction) begin(caller txqueue.Caller) (stored onceward.Record, err 
 	defer cancel()
 	idle := func() int { return int(t.store.pool.Stat().IdleConns()) }
 	err = sqlerr.Retry(ctx, func() error {
-		err := sqlerr.UntilWritable(idle, func() error { return t.tryBegin(ctx) })
+		err := sqlerr.UntilWritable(idle, func() error { return t.tryBegin(ctx, caller.Unread) })
 		if err != nil || t.session != nil {
 			return err
 		}
@@ -69,19 +70,23 @@ func (t *transaction) begin(caller txqueue.Caller) (stored onceward.Record, err 
 
 // tryBegin begins, claims and sets the savepoint in one round trip. If the claim
 // loses, t has no session and there is no error.
-func (t *transaction) tryBegin(ctx context.Context) error {
+func (t *transaction) tryBegin(ctx context.Context, unread bool) error {
 	conn, err := t.store.pool.Acquire(ctx)
 	if err != nil {
 		return err
 	}
 	var batch pgx.Batch
-	var free, claimed bool
-	query, args := t.store.sql.Claim(t.old, t.claim)
+	var refused error
+	claim := t.store.sql.Claim(t.old, t.claim, unread)
 	batch.BeginTx(pgx.TxOptions{IsoLevel: levels[t.level]})
-	batch.Queue(query, args...).QueryRow(func(row pgx.Row) error { return row.Scan(&free, &claimed, nil) })
+	batch.Queue(claim.SQL, claim.Args...).QueryRow(func(row pgx.Row) error {
+		t.id, refused = claim.Outcome(row)
+		return nil // after an error from here, pgx would prepare the statements again
+	})
 	batch.Queue(savepoint)
 	results := conn.Conn().SendBatch(ctx, &batch)
-	if err = postgres.Error(results.Close()); err == nil && claimed {
+	err = cmp.Or(postgres.Error(results.Close()), refused)
+	if err == nil && t.id != 0 {
 		t.session = &session{conn: conn, socket: conn.Conn().PgConn().Conn(), tx: results.Tx()}
 		return nil
 	}
@@ -91,12 +96,9 @@ func (t *transaction) tryBegin(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", driver.ErrBadConn, err)
 	}
 	_ = results.Tx().Rollback(ctx)
-	switch {
-	case errors.Is(err, sqlerr.ErrReadOnly):
+	if errors.Is(err, sqlerr.ErrReadOnly) {
 		_, _ = conn.Exec(ctx, postgres.HangUp) // so that PgBouncer drops it too; it fails by succeeding
 		_ = conn.Conn().Close(ctx)
-	case err == nil && !free:
-		return sqlerr.ErrHeld
 	}
 	return err
 }

@@ -24,6 +24,10 @@ type change struct {
 
 	outcome outcome
 	stored  onceward.Record // the record afterwards, once written or lost
+
+	// These are for the claim of a user's transaction on PostgreSQL.
+	unread bool  // see txqueue.Caller
+	txID   int64 // the server's id of the transaction that wrote it
 }
 
 type outcome uint8

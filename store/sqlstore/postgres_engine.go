@@ -9,7 +9,6 @@ import (
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/database"
 	"github.com/onceward/onceward/store/internal/postgres"
-	"github.com/onceward/onceward/store/internal/sqlerr"
 	"github.com/onceward/onceward/store/internal/sqlrow"
 )
 
@@ -67,14 +66,13 @@ func (*postgresEngine) holdBack(context.Context, *sql.Conn, *sql.Tx, *atomic.Boo
 }
 
 func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
-	var free, claimed bool
-	query, args := e.tx.Claim(c.old, c.rec)
-	switch err := tx.QueryRowContext(ctx, query, args...).Scan(&free, &claimed, new(string)); {
-	case err != nil:
-		return postgres.Error(err)
-	case !free:
-		return sqlerr.ErrHeld
-	case claimed:
+	claim := e.tx.Claim(c.old, c.rec, c.unread)
+	txID, err := claim.Outcome(tx.QueryRowContext(ctx, claim.SQL, claim.Args...))
+	if err != nil {
+		return err
+	}
+	if txID != 0 {
+		c.txID = txID
 		c.win()
 		return nil
 	}
@@ -83,8 +81,8 @@ func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error
 	return postgres.Error(err)
 }
 
-func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
-	query, args := e.tx.Finish(claim, rec)
+func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) (bool, error) {
+	query, args := e.tx.Finish(claim.rec.Version, claim.txID, rec)
 	_, err := tx.ExecContext(ctx, query, args...)
 	return err == nil, postgres.FinishError(err)
 }

@@ -68,6 +68,7 @@ func (s *Store) begin(ctx context.Context, c *change) (t *transaction, err error
 		return nil, sqlerr.ErrHeld
 	}
 	caller := txqueue.From(ctx)
+	c.unread = caller.Unread
 	seat, err := s.seats().Take(caller)
 	if err != nil {
 		s.inTx.Delete(c.id())
@@ -183,6 +184,12 @@ func (t *transaction) Rollback() error {
 }
 
 func (t *transaction) commit(ctx context.Context, rec onceward.Record) error {
+	if t.claim.txID != 0 { // the write itself checks that this is still the claim's transaction
+		if err := t.overwrite(ctx, t.tx, t.claim, rec); err != nil {
+			return t.abandon(ctx, rec, err)
+		}
+		return t.tx.Commit()
+	}
 	// The savepoint is there only if this is still the transaction that made it.
 	if _, err := t.tx.ExecContext(ctx, "RELEASE "+savepoint); err != nil {
 		return t.abandon(ctx, rec, err)
@@ -190,16 +197,22 @@ func (t *transaction) commit(ctx context.Context, rec onceward.Record) error {
 	return t.finish(ctx, t.tx, rec)
 }
 
+// finish writes rec over the claim and commits, whichever transaction tx is.
 func (t *transaction) finish(ctx context.Context, tx *sql.Tx, rec onceward.Record) error {
 	defer func() { _ = tx.Rollback() }()
-	switch found, err := t.store.engine.finish(ctx, tx, t.claim.rec.Version, rec); {
-	case err != nil:
+	if err := t.overwrite(ctx, tx, &change{rec: t.claim.rec}, rec); err != nil {
 		return err
-	case !found:
-		return sqlerr.ErrClaimGone
 	}
 	t.committing.Store(true)
 	return tx.Commit()
+}
+
+func (t *transaction) overwrite(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) error {
+	found, err := t.store.engine.finish(ctx, tx, claim, rec)
+	if err == nil && !found {
+		return sqlerr.ErrClaimGone
+	}
+	return err
 }
 
 // end runs the first commit or rollback to be asked for, and frees the connection.

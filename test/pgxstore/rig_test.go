@@ -26,7 +26,7 @@ func TestPostgreSQL(t *testing.T) {
 	}
 	runChecks(t, server.URL, anywhere...)
 	runChecks(t, server.URL, keepsTheContract, sharesKeysWithSqlstore, lateWorkReachesNoOtherCall, transactionsLeaveRoomInThePool,
-		badConnectionsAreReplaced, takesFourRoundTrips)
+		badConnectionsAreReplaced, takesThreeRoundTrips)
 	t.Run("behind PgBouncer", func(t *testing.T) {
 		runChecks(t, testserver.PgBouncer(t, server).URL, append(anywhere, keepsTheContract)...)
 	})

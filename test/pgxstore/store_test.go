@@ -149,8 +149,8 @@ func (c countedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// They are the look for a replay, the claim, the work's statement and the commit.
-func takesFourRoundTrips(t *testing.T, s *shop) {
+// They are the claim, the work's statement and the commit. Replays that come in a run take one each.
+func takesThreeRoundTrips(t *testing.T, s *shop) {
 	var writes atomic.Int64
 	s = open(t, s.url, s.table, func(c *pgxpool.Config) {
 		c.MaxConns = 1
@@ -159,13 +159,15 @@ func takesFourRoundTrips(t *testing.T, s *shop) {
 			return countedConn{conn, &writes}, err
 		}
 	})
-	var counts []int64
-	for i := range 5 { // the first prepares its statements, and another may meet a sweep
-		writes.Store(0)
-		must(t, s.do(t.Context(), strconv.Itoa(i), s.order("k")))
-		counts = append(counts, writes.Load())
-	}
-	if slices.Min(counts) != 4 {
-		t.Errorf("calls took %v round trips", counts)
+	for _, want := range []int64{3, 1} {
+		var counts []int64
+		for i := range 5 { // the first prepares its statements, and another may meet a sweep
+			writes.Store(0)
+			must(t, s.do(t.Context(), strconv.Itoa(i), s.order("k")))
+			counts = append(counts, writes.Load())
+		}
+		if slices.Min(counts) != want {
+			t.Errorf("calls took %v round trips, want %d", counts, want)
+		}
 	}
 }

@@ -7,11 +7,15 @@ package postgres
 
 import (
 	"crypto/sha256"
+	"database/sql"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/txqueue"
+	"github.com/onceward/onceward/store/internal/sqlerr"
 	"github.com/onceward/onceward/store/internal/sqlrow"
 )
 
@@ -42,9 +46,9 @@ func Lock(rec onceward.Record) int64 {
 // Tx has the first and the last statement of a user's transaction. No statement after
 // either depends on its answer, so each can share a round trip with its neighbours.
 //
-// Both are upserts. Unlike an update, those take no predicate lock, which under
+// All are inserts. Unlike an update, those take no predicate lock, which under
 // SERIALIZABLE would set transactions on neighbouring keys against each other.
-type Tx struct{ claim, finish string }
+type Tx struct{ claimNew, claim, finish string }
 
 // NewTx returns the statements for a table.
 func NewTx(table string) Tx {
@@ -55,6 +59,12 @@ func NewTx(table string) Tx {
 	)
 	named := strings.NewReplacer("$table", table).Replace
 	return Tx{
+		// The server sets each part of a statement up anew for each run, so this one has few.
+		claimNew: named(`WITH held AS MATERIALIZED (
+				SELECT current_setting('lock_timeout') AS timeout WHERE pg_try_advisory_xact_lock($4::int8` + PerTable + `)
+			) ` + insert + `SELECT $1::bytea, $2::bytea, $3::int8, true, 0, ` + Now + `, NULL, '' FROM held
+			WHERE set_config('lock_timeout', '` + Patient + `', true) IS NOT NULL ON CONFLICT (name, key) DO NOTHING
+			RETURNING txid_current(), set_config('lock_timeout', (SELECT timeout FROM held), true)`),
 		// The count makes the write come before the user's lock timeout is put back.
 		claim: named(`WITH held AS MATERIALIZED (
 				SELECT pg_try_advisory_xact_lock($9::int8` + PerTable + `) AS free, current_setting('lock_timeout') AS timeout
@@ -65,20 +75,59 @@ func NewTx(table string) Tx {
 					WHEN $8::int8 = 0 THEN true
 					ELSE EXISTS (SELECT FROM "$table" r WHERE name = $1 AND key = $2 FOR UPDATE) END` +
 			update + `WHERE $8 = CASE WHEN ` + Live + ` THEN r.version ELSE 0 END RETURNING 1)
-			SELECT free, n = 1, set_config('lock_timeout', timeout, true) FROM held, (SELECT count(*) AS n FROM claimed) c`),
+			SELECT free, n = 1, txid_current(), set_config('lock_timeout', timeout, true) FROM held, (SELECT count(*) AS n FROM claimed) c`),
 		// Without the claim it divides by zero, so that a COMMIT sent along with it does not run.
-		finish: named(`WITH finished AS (` + insert + `VALUES ($1, $2, 0, false, 0, 0, NULL, '')` + update + `WHERE r.version = $8 RETURNING version)
-			SELECT 1 / count(*) FROM finished WHERE version <> 0`),
+		finish: named(insert + `VALUES ($1, $2, 0, false, 0, 0, NULL, '') ON CONFLICT (name, key) DO UPDATE
+			SET version = CASE WHEN r.version = $8 AND coalesce(nullif($9::int8, 0) = txid_current(), true) THEN $3::int8 ELSE 0 END,
+				unfinished = $4, ttl = $5, written = ` + Now + `, expires = ` + Now + ` + nullif($6::int8, 0), data = $7
+			RETURNING 1 / version`),
 	}
 }
 
-// Claim takes rec's key, and writes rec if the live version is old. Its one row says
-// whether the key was free and whether rec was written, and has a third value to ignore.
-func (t Tx) Claim(old uint64, rec onceward.Record) (query string, args []any) {
-	return t.claim, append(sqlrow.Values(rec), sqlrow.Signed(old), Lock(rec))
+// A Row is the answer to a claim, from database/sql or from pgx.
+type Row interface{ Scan(dest ...any) error }
+
+// A Claim is the first statement of a transaction.
+type Claim struct {
+	SQL    string
+	Args   []any
+	unread bool
 }
 
-// Finish writes rec over a claim, and fails if that is gone. See [FinishError].
-func (t Tx) Finish(claim uint64, rec onceward.Record) (query string, args []any) {
-	return t.finish, append(sqlrow.Values(rec), sqlrow.Signed(claim))
+// Claim takes the key of rec, which comes from [sqlrow.Claim], and writes rec if the live
+// version is old. If the caller has not read the key, it writes only where there is no row.
+func (t Tx) Claim(old uint64, rec onceward.Record, unread bool) Claim {
+	if unread {
+		return Claim{t.claimNew, []any{[]byte(rec.Name), []byte(rec.Key), sqlrow.Signed(rec.Version), Lock(rec)}, true}
+	}
+	return Claim{t.claim, append(sqlrow.Values(rec), sqlrow.Signed(old), Lock(rec)), false}
+}
+
+// Outcome returns the id of the transaction if the claim was written, and 0 if it lost
+// to another version. After an error, the transaction must be rolled back.
+func (c Claim) Outcome(row Row) (txID int64, err error) {
+	if c.unread {
+		err = row.Scan(&txID, new(string))
+		if errors.Is(err, sql.ErrNoRows) {
+			return 0, txqueue.ErrMissed
+		}
+		return txID, Error(err)
+	}
+	var free, written bool
+	err = row.Scan(&free, &written, &txID, new(string))
+	switch {
+	case err != nil:
+		return 0, Error(err)
+	case !free:
+		return 0, sqlerr.ErrHeld
+	case !written:
+		return 0, nil
+	}
+	return txID, nil
+}
+
+// Finish writes rec over a claim. It fails if that is gone, or if txID is not 0 and
+// the statement runs in another transaction. See [FinishError].
+func (t Tx) Finish(claim uint64, txID int64, rec onceward.Record) (query string, args []any) {
+	return t.finish, append(sqlrow.Values(rec), sqlrow.Signed(claim), txID)
 }
