@@ -49,6 +49,9 @@ func (x *exchange) spoolBody(body io.Reader) bool {
 	x.upload.Expected = x.r.ContentLength
 	for {
 		n, readErr := body.Read(buf[:])
+		if n == 0 && readErr == io.EOF {
+			return true
+		}
 		_, spoolErr := x.upload.Write(buf[:n])
 		switch tooLarge, _ := errors.AsType[*http.MaxBytesError](readErr); {
 		case tooLarge != nil:
@@ -79,7 +82,7 @@ func (x *exchange) loadBody() ([]byte, error) {
 	body, ok := x.upload.InMemory()
 	if !ok {
 		var err error
-		body, err = x.upload.AppendTo(nil)
+		body, err = x.upload.After(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -131,3 +134,6 @@ func (x *exchange) request(ctx context.Context) *http.Request {
 type restoredBody struct{ bytes.Reader }
 
 func (*restoredBody) Close() error { return nil }
+
+// InMemory implements [admit.BodyInMemory].
+func (b *restoredBody) InMemory() *bytes.Reader { return &b.Reader }

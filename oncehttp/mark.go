@@ -8,8 +8,9 @@ import (
 type markKey struct{}
 
 // marks are what a handler, and any middleware of ours around it, tell one layer
-// of the middleware.
+// of the middleware. They are also the handler's context, in which they are found.
 type marks struct {
+	context.Context
 	outer *marks // of the next layer out, or nil
 	mark  atomic.Int32
 	// unstored is the status of an inner layer's answer that invites a retry. It
@@ -21,6 +22,16 @@ const (
 	markedNotDone int32 = iota + 1
 	markedInDoubt
 )
+
+func (m *marks) Value(key any) any {
+	if key == (markKey{}) {
+		return m
+	}
+	return m.Context.Value(key)
+}
+
+// String keeps a handler that prints its context from reading the marks, as the standard contexts do.
+func (*marks) String() string { return "oncehttp.Middleware" }
 
 func marksFrom(ctx context.Context) *marks {
 	m, _ := ctx.Value(markKey{}).(*marks)

@@ -65,8 +65,8 @@ func (r *recorder) WriteHeader(status int) {
 		r.promised = headerNames(r.header["Trailer"])
 		if !bodyAllowed(status) {
 			r.declared = 0
-		} else if length := r.header.Get("Content-Length"); length != "" {
-			if n, err := strconv.ParseUint(length, 10, 63); err == nil {
+		} else if length := r.header["Content-Length"]; len(length) > 0 {
+			if n, err := strconv.ParseUint(length[0], 10, 63); err == nil {
 				r.declared, r.body.Expected = int64(n), int64(n)
 			}
 		}

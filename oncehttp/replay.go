@@ -20,7 +20,7 @@ const replayedHeader = "Idempotent-Replayed"
 
 func (x *exchange) replay(call *onceward.Call) {
 	x.upload.Reset()
-	var stored *response
+	var stored response
 	data, err := call.Result()
 	if err == nil {
 		x.budget.sizes.set(x.sizeID, len(data))
@@ -38,7 +38,7 @@ func (x *exchange) replay(call *onceward.Call) {
 	case stored.dropped:
 		x.refuse(problem.ResponseNotKept(stored.status))
 	default:
-		x.sendStored(stored)
+		x.sendStored(&stored)
 	}
 }
 

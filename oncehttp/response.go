@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/onceward/onceward"
@@ -49,7 +50,8 @@ type response struct {
 }
 
 func (r *response) encode() ([]byte, error) {
-	b := append(make([]byte, 0, 16+48*len(r.header)), responseFormat)
+	var room [512]byte // for most headers, so that the result is allocated once, at its size
+	b := append(room[:0], responseFormat)
 	b = wire.AppendInt(b, r.status)
 	if r.redacted {
 		b = append(b, droppedByRedaction)
@@ -59,9 +61,9 @@ func (r *response) encode() ([]byte, error) {
 	b = appendFields(b, r.header)
 	b = appendFields(b, r.trailer)
 	if r.spooled != nil {
-		return r.spooled.AppendTo(b)
+		return r.spooled.After(b)
 	}
-	return append(b, r.body...), nil
+	return slices.Concat(b, r.body), nil
 }
 
 func (r *response) bodyReader() io.Reader {
@@ -91,13 +93,13 @@ func appendFields(b []byte, fields []field) []byte {
 	return b
 }
 
-func decodeResponse(data []byte) (*response, error) {
+func decodeResponse(data []byte) (response, error) {
 	if len(data) == 0 || data[0] != responseFormat {
-		return nil, errors.New("oncehttp: the result is not a stored response, or has a newer format")
+		return response{}, errors.New("oncehttp: the result is not a stored response, or has a newer format")
 	}
 	in := wire.NewReader(data[1:])
 	status, dropped := int(in.Int()), in.Int()
-	r := &response{
+	r := response{
 		status:   status,
 		dropped:  dropped != 0,
 		redacted: dropped == droppedByRedaction,
@@ -106,7 +108,7 @@ func decodeResponse(data []byte) (*response, error) {
 		body:     in.Rest(),
 	}
 	if in.Close() != nil || r.status < 200 || r.status > 999 {
-		return nil, errors.New("oncehttp: the stored response is malformed")
+		return response{}, errors.New("oncehttp: the stored response is malformed")
 	}
 	return r, nil
 }

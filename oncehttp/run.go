@@ -48,7 +48,8 @@ func (x *exchange) run(call *onceward.Call) {
 			rec.abort()
 		}
 	}()
-	r := x.request(context.WithValue(ctx, markKey{}, &rec.marks))
+	rec.marks.Context = ctx
+	r := x.request(&rec.marks)
 	narrowEncodings(r)
 
 	returned := false
@@ -253,13 +254,13 @@ func (x *exchange) leaveToRetry(call *onceward.Call, rec *recorder) {
 	x.refuse(problem.InProgress)
 }
 
-func (x *exchange) toStore(rec *recorder) *response {
+func (x *exchange) toStore(rec *recorder) response {
 	switch {
 	case x.route.source != nil && ((!x.route.replayBody && !x.needsAnswer) || rec.overflowed()):
-		return &response{status: rec.status}
+		return response{status: rec.status}
 	case rec.overflowed():
-		return &response{status: rec.status, dropped: true}
+		return response{status: rec.status, dropped: true}
 	default:
-		return &response{status: rec.status, header: replayable(rec.changes, x.keepCookies), trailer: rec.trailer, spooled: &rec.body}
+		return response{status: rec.status, header: replayable(rec.changes, x.keepCookies), trailer: rec.trailer, spooled: &rec.body}
 	}
 }

@@ -3,6 +3,7 @@ package oncehttp
 import (
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 
 	"github.com/onceward/onceward/oncehttp/internal/spool"
 )
@@ -14,6 +15,7 @@ const maxSizes = 50_000
 // a result only by handing it over, which is too late to wait for room.
 type resultSizes struct {
 	seed maphash.Seed
+	used atomic.Bool // lets a request skip mu until some result has been large
 
 	mu    sync.RWMutex
 	byKey map[uint64]int64 // under mu
@@ -29,6 +31,9 @@ func (s *resultSizes) id(name, key string) uint64 {
 
 // get returns zero for a result that is small, or not known.
 func (s *resultSizes) get(id uint64) int64 {
+	if !s.used.Load() {
+		return 0
+	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.byKey[id]
@@ -51,4 +56,5 @@ func (s *resultSizes) set(id uint64, size int) {
 		delete(s.byKey, other)
 	}
 	s.byKey[id] = int64(size)
+	s.used.Store(true)
 }

@@ -7,7 +7,12 @@ import (
 )
 
 // Clean resolves dots and doubled slashes, so that no spelling escapes a prefix.
-func Clean(p string) string { return path.Clean("/" + p) }
+func Clean(p string) string {
+	if !strings.HasPrefix(p, "/") {
+		p = "/" + p
+	}
+	return path.Clean(p)
+}
 
 // Covers reports whether p is prefix, or below it. Both must be clean.
 func Covers(prefix, p string) bool {

@@ -180,11 +180,10 @@ func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
 // Reader reads the bytes that the spool has at present.
 func (s *Spool) Reader() *io.SectionReader { return io.NewSectionReader(s, 0, s.Len()) }
 
-// AppendTo appends all the bytes to b, which should have room for them.
-func (s *Spool) AppendTo(b []byte) ([]byte, error) {
-	start := len(b)
-	b = append(b, make([]byte, s.Len())...)
-	_, err := s.ReadAt(b[start:], 0)
+// After returns a new slice that holds head and then all the bytes.
+func (s *Spool) After(head []byte) ([]byte, error) {
+	b := make([]byte, int64(len(head))+s.Len())
+	_, err := s.ReadAt(b[copy(b, head):], 0)
 	return b, err
 }
 

@@ -2,12 +2,14 @@ package proxy
 
 import (
 	"cmp"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/onceward/onceward/internal/admit"
 	"github.com/onceward/onceward/internal/tracing"
 )
 
@@ -22,6 +24,7 @@ func (c *Config) rewrite(r *httputil.ProxyRequest) {
 	r.Out.Header.Del(tracing.ParentHeader)
 	r.Out.Header.Del(tracing.StateHeader)
 	forbidResend(r.Out)
+	sendInOneWrite(r)
 
 	guarded := isGuarded(r.In.Context())
 	if guarded {
@@ -30,6 +33,15 @@ func (c *Config) rewrite(r *httputil.ProxyRequest) {
 	if guarded || carriesHTTP(r.Out.Header.Get("Upgrade")) {
 		r.Out.Header.Del("Upgrade")
 		r.Out.Header.Del("Connection")
+	}
+}
+
+// sendInOneWrite shows the transport a small body that the middleware has read. With a body
+// that might keep it waiting, it writes the header first, in a system call and a packet of its own.
+func sendInOneWrite(r *httputil.ProxyRequest) {
+	body, ok := r.In.Body.(admit.BodyInMemory)
+	if ok && r.Out.ContentLength > 0 && r.Out.ContentLength <= writeBufferSize {
+		r.Out.Body = io.NopCloser(body.InMemory())
 	}
 }
 

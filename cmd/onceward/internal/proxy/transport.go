@@ -15,6 +15,7 @@ const (
 	// idleConnections is enough that a busy proxy does not dial for each request.
 	idleConnections = 1024
 	copyBufferSize  = 32 << 10
+	writeBufferSize = 4 << 10
 )
 
 // Transport returns a transport that dials the host of each request's URL, with c's
@@ -52,6 +53,7 @@ func (c *Config) newTransport() *http.Transport {
 		IdleConnTimeout:        cmp.Or(c.UpstreamIdle, DefaultUpstreamIdle),
 		MaxIdleConnsPerHost:    idleConnections,
 		MaxResponseHeaderBytes: 512 << 10, // fits in a stored result beside the largest body
+		WriteBufferSize:        writeBufferSize,
 		DisableCompression:     true,
 	}
 }
