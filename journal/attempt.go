@@ -19,6 +19,7 @@ type delivery[E any] struct {
 	id      string
 	payload []byte
 	event   E
+	number  uint32 // of the attempt
 }
 
 var errExited = errors.New("the attempt ended its goroutine, or returned an error whose methods panic")
@@ -26,7 +27,7 @@ var errExited = errors.New("the attempt ended its goroutine, or returned an erro
 // attempt tries an event that its caller holds, and passes it on: to the schedule,
 // to the failed events, or to nobody.
 func (j *Journal[E]) attempt(ctx context.Context, d delivery[E]) (state State, err error) {
-	number := j.log.Status(d.entry).Attempts + 1
+	number := d.number
 	defer func() {
 		if state == "" {
 			j.keepFailed(d.entry, d.id, number, errExited)

@@ -78,6 +78,6 @@ func (j *Journal[E]) redeliver(e *wal.Entry) {
 		}
 	}()
 	if event, err = j.events.Decode(stored.Payload); err == nil {
-		_, _ = j.attempt(j.life, delivery[E]{e, stored.ID, stored.Payload, event})
+		_, _ = j.attempt(j.life, delivery[E]{e, stored.ID, stored.Payload, event, status.Attempts + 1})
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"time"
 
 	"github.com/onceward/onceward"
 )
@@ -29,16 +28,15 @@ func (c *config) report(level slog.Level, message string, attrs ...any) {
 	c.logger.Log(context.Background(), level, "journal: "+message, append([]any{"dir", c.files.Dir}, attrs...)...)
 }
 
-// overdueAfter is how long past its deadline a function may take to return.
-const overdueAfter = time.Second
-
 // call runs process or the failure handler. Nothing can stop one that ignores its
 // context, so it is named in the log.
-func (c *config) call(ctx *attemptContext, fn func() error) error {
-	overdue := time.AfterFunc(time.Until(ctx.deadline.Add(overdueAfter)), func() {
-		c.report(slog.LevelWarn, "an attempt ignores its context, and holds up its worker and Close until it returns",
-			"id", ctx.attempt.ID, "attempt", ctx.attempt.Number, "timeout", c.timeout, "workers", c.workers)
-	})
-	defer overdue.Stop()
-	return c.guarded(fn)
+func (j *Journal[E]) call(ctx *attemptContext, fn func() error) error {
+	j.running.add(ctx)
+	defer j.running.remove(ctx)
+	return j.guarded(fn)
+}
+
+func (c *config) reportOverdue(a Attempt) {
+	c.report(slog.LevelWarn, "an attempt ignores its context, and holds up its worker and Close until it returns",
+		"id", a.ID, "attempt", a.Number, "timeout", c.timeout, "workers", c.workers)
 }

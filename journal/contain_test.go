@@ -120,3 +120,32 @@ func TestAFileSystemThatPanicsStopsOnlyTheJournal(t *testing.T) {
 		}
 	})
 }
+
+func TestEachOverdueAttemptIsNamedOnceAndInTime(t *testing.T) {
+	inMemory(t, func(t *testing.T, disk *crashfs.FS) {
+		log := new(logbook)
+		j := open(t, "j", up().answers(func(_ context.Context, event string) error {
+			if event != "quick" {
+				time.Sleep(time.Hour)
+			}
+			return nil
+		}), journal.FS(disk), journal.Timeout(9*time.Second), log.option())
+		wantNamed := func(after time.Duration, want int) {
+			t.Helper()
+			time.Sleep(after)
+			if got := strings.Count(log.String(), "ignores its context"); got != want {
+				t.Fatalf("want %d named, and the log has:\n%s", want, log)
+			}
+		}
+		for _, event := range []string{"quick", "first", "second", "quick"} { // at 0, 2, 4 and 6 s
+			postLater(t, j, event)
+			wantNamed(2*time.Second, 0)
+		}
+		wantNamed(3*time.Second, 0)
+		wantNamed(2*time.Second, 1)
+		wantNamed(2*time.Second, 2)
+		wantNamed(time.Minute, 2)
+		postLater(t, j, "after a pause")
+		wantNamed(11*time.Second, 3)
+	})
+}

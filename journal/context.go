@@ -29,6 +29,7 @@ type attemptContext struct {
 	parent, life context.Context
 	attempt      Attempt
 	deadline     time.Time
+	watchLinks
 
 	mu       sync.Mutex // owns the rest
 	watched  context.Context

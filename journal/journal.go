@@ -52,6 +52,7 @@ type Journal[E any] struct {
 	events    eventcodec.Codec[E]
 	log       *wal.Log
 	schedule  *schedule
+	running   watchlist
 	idPrefix  string // random, so that no two runs make the same id
 	lastID    atomic.Uint64
 
@@ -110,6 +111,7 @@ func (j *Journal[E]) open(ctx context.Context) (err error) {
 
 	j.life, j.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	j.closed = sync.OnceValue(j.close)
+	j.running.report = j.reportOverdue
 	j.schedule = newSchedule(j.workers, j.backoff)
 	if !j.files.Paused {
 		j.resume()
@@ -139,6 +141,7 @@ func (j *Journal[E]) close() error {
 	j.end(ErrClosed)
 	j.mu.Unlock()
 	j.busy.Wait()
+	j.running.stop()
 	if err := j.log.Close(); err != nil {
 		return fmt.Errorf("journal: close %q: %w", j.files.Dir, err)
 	}

@@ -88,7 +88,7 @@ func (j *Journal[E]) Post(ctx context.Context, event E, opts ...PostOption) (Rec
 		j.schedule.add(entry)
 		return Receipt{ID: p.id, State: StatePending}, nil
 	}
-	state, err := j.attempt(ctx, delivery[E]{entry, p.id, payload, decoded})
+	state, err := j.attempt(ctx, delivery[E]{entry, p.id, payload, decoded, 1})
 	return Receipt{ID: p.id, State: state, Err: err}, nil
 }
 

@@ -180,7 +180,8 @@ func (l *Log) stage(ops []*op) (marked []*Entry) {
 			r.offset = w.add(segment.KindEvent, r.body)
 		}
 	}
-	marked, l.dirty = l.dirty, nil
+	marked = l.dirty
+	l.dirty = make([]*Entry, 0, len(ops)) // most events are marked before the next commit
 	for i, e := range marked {
 		e.dirty, w.file.verdicts = false, w.file.verdicts || e.hasFailed
 		w.marks = segment.AppendMark(w.marks, e.tag, l.status(e))
