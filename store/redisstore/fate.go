@@ -22,21 +22,32 @@ func (st *step) newCmd(ctx context.Context) sentOnce {
 	return sentOnce{redis.NewCmd(ctx, st.command...)}
 }
 
-// take keeps cmd's reply, or returns why there is none. No script answers nil,
+// outcome returns cmd's reply, or why there is none. No script answers nil,
 // so a reply stands whatever befell the rest of its round trip.
-func (st *step) take(cmd sentOnce, roundTrip error) error {
-	st.reply = cmd.Val()
+func (cmd sentOnce) outcome(roundTrip error) (any, error) {
 	switch {
-	case st.reply != nil:
-		return nil
-	case redis.HasErrorPrefix(cmd.Err(), "WRONGTYPE"):
-		st.reply = cmd.Err() // not a string, so none of ours: it decodes as damaged
-		return nil
+	case cmd.Val() != nil:
+		return cmd.Val(), nil
 	case cmd.Err() != nil:
-		return cmd.Err()
+		return nil, cmd.Err()
 	default: // a hook dropped it; the error may be another command's, so it proves nothing
-		return fmt.Errorf("no reply (%s)", fmt.Sprint(roundTrip))
+		return nil, fmt.Errorf("no reply (%s)", fmt.Sprint(roundTrip))
 	}
+}
+
+// take keeps the step's reply, or returns its error.
+func (st *step) take(reply any, err error) error {
+	if err != nil && redis.HasErrorPrefix(err, "WRONGTYPE") {
+		reply, err = err, nil // not a string, so none of ours: it decodes as damaged
+	}
+	st.reply = reply
+	return err
+}
+
+// isReply reports whether err came from the server, and not from the way there.
+func isReply(err error) bool {
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
 }
 
 // refusals are the replies with which a server turns a command down unrun. Any
@@ -51,6 +62,6 @@ func neverRan(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Op == "dial"
 	}
-	return errors.Is(err, batch.ErrNotSent) || errors.Is(err, redis.ErrPoolTimeout) ||
+	return errors.Is(err, batch.ErrNotSent) || errors.Is(err, redis.ErrPoolTimeout) || errors.Is(err, errRerouted) ||
 		slices.ContainsFunc(refusals, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }

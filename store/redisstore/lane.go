@@ -2,7 +2,9 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,12 +24,13 @@ var pipelines = batch.Limits{Size: 32, Concurrent: 4}
 type lane struct {
 	*config
 	node    *redis.Client
+	direct  *directness
 	timeout time.Duration // of one round trip
 	batches *batch.Batcher[*step]
 }
 
-func newLane(c *config, node *redis.Client) *lane {
-	l := &lane{config: c, timeout: node.Options().ReadTimeout}
+func newLane(c *config, node *redis.Client, direct *directness) *lane {
+	l := &lane{config: c, direct: direct, timeout: node.Options().ReadTimeout}
 	if l.timeout <= 0 {
 		l.timeout = defaultTimeout
 	}
@@ -37,6 +40,24 @@ func newLane(c *config, node *redis.Client) *lane {
 	l.node.Options().ContextTimeoutEnabled = true
 	l.batches = batch.New(pipelines, l.send)
 	return l
+}
+
+// run is do, and sends st again in another form if that is why it was not run. It
+// returns the form that was sent last.
+func (l *lane) run(ctx context.Context, st *step) (*step, error) {
+	for {
+		err := l.do(ctx, st)
+		switch {
+		case err == nil:
+			return st, nil
+		case !st.hasSource && redis.HasErrorPrefix(err, "NOSCRIPT "):
+			st = st.withSource()
+		case st.groupable && (errors.Is(err, errSendAlone) || errors.Is(err, errRerouted)):
+			st = st.alone()
+		default:
+			return st, err
+		}
+	}
 }
 
 // do runs st, in a pipeline with others if there are any.
@@ -59,14 +80,19 @@ func (l *lane) do(ctx context.Context, st *step) error {
 
 // send runs steps in one round trip on one connection, which WAIT needs.
 func (l *lane) send(ctx context.Context, steps []*step, errs []error) {
-	cmds := make([]redis.Cmder, len(steps), len(steps)+1)
+	share := len(steps) > 1 && l.direct.rely()
+	if share {
+		defer l.direct.release()
+	}
+	groups := groupSteps(ctx, steps, share)
+	cmds := make([]redis.Cmder, len(groups), len(groups)+1)
+	for i, g := range groups {
+		cmds[i] = g.cmd
+	}
 	var wait *redis.IntCmd
-	for i, st := range steps {
-		cmds[i] = st.newCmd(ctx)
-		if wait == nil && l.replicas > 0 && st.script.writes {
-			wait = redis.NewIntCmd(ctx, "wait", l.replicas, l.replicaWait.Milliseconds())
-			cmds = append(cmds, wait)
-		}
+	if l.replicas > 0 && slices.ContainsFunc(steps, func(st *step) bool { return st.script.writes }) {
+		wait = redis.NewIntCmd(ctx, "wait", l.replicas, l.replicaWait.Milliseconds())
+		cmds = append(cmds, wait)
 	}
 
 	var err error
@@ -78,8 +104,10 @@ func (l *lane) send(ctx context.Context, steps []*step, errs []error) {
 			_, err = pipe.Exec(ctx)
 		}
 	}
+	for _, g := range groups {
+		g.take(steps, errs, err)
+	}
 	for i, st := range steps {
-		errs[i] = st.take(cmds[i].(sentOnce), err)
 		if errs[i] == nil && wait != nil && wait.Val() < int64(l.replicas) && st.wrote() {
 			errs[i] = l.unreplicated(wait)
 		}

@@ -22,6 +22,7 @@ type Store struct {
 	config
 	client  redis.UniversalClient
 	cluster *redis.ClusterClient // client, if it is one
+	direct  *directness          // nil for a Cluster, and for a client whose connections the store does not see
 	owned   bool                 // whether Close closes client
 
 	mu    sync.Mutex
@@ -47,7 +48,11 @@ func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("redisstore: bad URL: %w", err)
 	}
-	s, err := New(ctx, client, append(fromURL, opts...)...)
+	var direct *directness
+	if single, ok := client.(*redis.Client); ok {
+		direct = watchDirectness(single)
+	}
+	s, err := newStore(ctx, client, direct, append(fromURL, opts...))
 	if err != nil {
 		return nil, errors.Join(err, client.Close())
 	}
@@ -60,6 +65,10 @@ func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 // to masters, keeps to its contexts' deadlines, and resends no write whose fate
 // is unknown. The context covers only this call.
 func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*Store, error) {
+	return newStore(ctx, client, nil, opts)
+}
+
+func newStore(ctx context.Context, client redis.UniversalClient, direct *directness, opts []Option) (*Store, error) {
 	c, err := newConfig(opts)
 	if err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
@@ -70,7 +79,7 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 		// A Ring moves keys when a shard is away, and they would read as absent.
 		return nil, fmt.Errorf("redisstore: the client must be a non-nil *redis.Client or *redis.ClusterClient, got %T", client)
 	}
-	s := &Store{config: c, client: client, cluster: cluster, lanes: map[*redis.Client]*lane{}}
+	s := &Store{config: c, client: client, cluster: cluster, direct: direct, lanes: map[*redis.Client]*lane{}}
 	if err := s.checkServers(ctx); err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
 	}
@@ -111,6 +120,7 @@ func (s *Store) Swap(ctx context.Context, old uint64, rec onceward.Record) (once
 	} else {
 		st = replaceScript.on(key, encode(rec), milliseconds(rec.TTL), identity(old))
 	}
+	st.groupable = len(rec.Data) <= maxGrouped
 	reply, err := s.do(ctx, st)
 	if err != nil {
 		return onceward.Record{}, fmt.Errorf("redisstore: write: %w", err)

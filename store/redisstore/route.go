@@ -29,15 +29,12 @@ func (s *Store) do(ctx context.Context, st *step) (any, error) {
 		if err != nil {
 			return nil, onceward.NotDone(err)
 		}
-		if err = l.do(ctx, st); redis.HasErrorPrefix(err, "NOSCRIPT ") {
-			st = st.withSource()
-			err = l.do(ctx, st)
-		}
+		st, err = l.run(ctx, st)
 		if s.cluster != nil && s.replicas == 0 && redis.HasErrorPrefix(err, "ASK ") {
 			// The client can follow the key to its next master, but WAIT could not.
 			st = st.withSource()
 			cmd := st.newCmd(ctx)
-			err = st.take(cmd, s.cluster.Process(ctx, cmd))
+			err = st.take(cmd.outcome(s.cluster.Process(ctx, cmd)))
 		}
 		if err == nil {
 			return st.reply, nil
@@ -92,7 +89,7 @@ func (s *Store) laneTo(node *redis.Client) (*lane, error) {
 	}
 	l := s.lanes[node]
 	if l == nil {
-		l = newLane(&s.config, node)
+		l = newLane(&s.config, node, s.direct)
 		s.lanes[node] = l
 	}
 	return l, nil

@@ -1,6 +1,10 @@
 package redisstore
 
-import "github.com/redis/go-redis/v9"
+import (
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+)
 
 // A script answers with one of these, or with the stored value and the time.
 var (
@@ -28,23 +32,21 @@ local v = redis.call('GET', KEYS[1])
 `+luaReply)
 
 	// claimScript takes the value and its TTL in milliseconds.
-	claimScript = newScript(true, `#!lua
-`+luaStamp+`
-if ARGV[2] == '0' then v = redis.call('SET', KEYS[1], v, 'NX', 'GET')
-else v = redis.call('SET', KEYS[1], v, 'NX', 'GET', 'PX', ARGV[2]) end
+	claimScript = newSwapScript("#!lua", 2, `local v
+if ttl == '0' then v = redis.call('SET', key, value .. stamp, 'NX', 'GET')
+else v = redis.call('SET', key, value .. stamp, 'NX', 'GET', 'PX', ttl) end
 if not v then return 1 end
-`+luaResent+luaReply)
+`+luaFound)
 
 	// replaceScript takes those, and the identity of the value to replace.
-	replaceScript = newScript(true, `#!lua flags=allow-oom
-if redis.call('GETRANGE', KEYS[1], '0', '10') == ARGV[3] then
-`+luaStamp+`
-if ARGV[2] == '0' then redis.call('SET', KEYS[1], v)
-else redis.call('SET', KEYS[1], v, 'PX', ARGV[2]) end
+	replaceScript = newSwapScript("#!lua flags=allow-oom", 3, `if redis.call('GETRANGE', key, '0', '10') == old then
+if ttl == '0' then redis.call('SET', key, value .. stamp)
+else redis.call('SET', key, value .. stamp, 'PX', ttl) end
 return 1
 end
-local v = redis.call('GET', KEYS[1])
-`+luaResent+luaReply)
+local v = redis.call('GET', key)
+if not v then return 0 end
+`+luaFound)
 
 	deleteScript = newScript(true, `#!lua flags=allow-oom
 if redis.call('GETRANGE', KEYS[1], '0', '10') ~= ARGV[1] then return 0 end
@@ -52,13 +54,36 @@ return redis.call('DEL', KEYS[1])`)
 )
 
 const (
-	luaStamp = `local t = redis.call('TIME')
-local v = ARGV[1] .. struct.pack('>d', t[1] * 1e6 + t[2])`
+	probeScript = "#!lua flags=allow-oom\nreturn 1"
+
+	luaClock = `
+local t = redis.call('TIME')
+local now = t[1] * 1e6 + t[2]
+local stamp = struct.pack('>d', now)
+`
 
 	// WAIT covers only its own connection's writes. A Swap that finds its earlier
 	// copy therefore appends nothing to it: a write that reaches replicas after the copy.
-	luaResent = `if v and v:sub(1, 11) == ARGV[1]:sub(1, 11) then redis.call('APPEND', KEYS[1], '') end
-`
+	luaFound = `if v:sub(1, 11) == value:sub(1, 11) then redis.call('APPEND', key, '') end
+return {v, now}`
+
+	// luaEachKey lists the replies of swap. An error is the reply for its key alone, so one
+	// for the whole script still means that nothing was written. It stops once it holds
+	// 1 MiB of values, and has not touched the keys that get no reply.
+	luaEachKey = `
+local replies, size = {}, 0
+for i = 1, #KEYS do
+  local at = (i - 1) * arity
+  local ok, reply = pcall(swap, KEYS[i], ARGV[at + 1], ARGV[at + 2], ARGV[at + 3])
+  if not ok then
+    reply = {err = type(reply) == 'table' and reply.err or tostring(reply)}
+  elseif reply ~= 1 and reply ~= 0 then
+    size = size + #reply[1]
+  end
+  replies[i] = reply
+  if size > 1048576 then break end
+end
+return replies`
 
 	luaReply = `if not v then return 0 end
 local now = redis.call('TIME')
@@ -69,36 +94,17 @@ type script struct {
 	source string
 	hash   any // a string, boxed once
 	writes bool
+	many   *script // the same for several keys, if there is one
 }
 
 func newScript(writes bool, source string) *script {
 	return &script{source: source, hash: redis.NewScript(source).Hash(), writes: writes}
 }
 
-// A step is one run of a script on one key.
-type step struct {
-	script  *script
-	key     string
-	command []any
-	reply   any // owned by the lane until it returns with no error
-}
-
-func (sc *script) on(key string, args ...any) *step {
-	command := append(make([]any, 0, 4+len(args)), "evalsha", sc.hash, 1, key)
-	return &step{script: sc, key: key, command: append(command, args...)}
-}
-
-// withSource is the same step for a server that does not know its script.
-func (st *step) withSource() *step {
-	return &step{script: st.script, key: st.key, command: append([]any{"eval", st.script.source}, st.command[2:]...)}
-}
-
-// wrote reports whether the reply shows the step's write, made now or earlier.
-func (st *step) wrote() bool {
-	if pair, _ := st.reply.([]any); len(pair) == 2 && st.script.writes {
-		stored, _ := pair[0].(string)
-		sent, _ := st.command[4].([]byte)
-		return len(stored) >= unfinishedAt && stored[:unfinishedAt] == string(sent[:unfinishedAt])
-	}
-	return st.reply == applied
+// newSwapScript makes both forms of a script from its work on one key, which takes arity arguments.
+func newSwapScript(shebang string, arity int, body string) *script {
+	sc := newScript(true, shebang+luaClock+"local key, value, ttl, old = KEYS[1], ARGV[1], ARGV[2], ARGV[3]\n"+body)
+	sc.many = newScript(true, shebang+luaClock+"local arity = "+strconv.Itoa(arity)+
+		"\nlocal function swap(key, value, ttl, old)\n"+body+"\nend"+luaEachKey)
+	return sc
 }

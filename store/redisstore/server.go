@@ -21,6 +21,7 @@ func (s *Store) checkServers(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", node.Options().Addr, censor(err))
 		}
 	}
+	s.direct.prove(ctx, nodes[0], s.prefix)
 	return nil
 }
 
@@ -30,7 +31,7 @@ func (s *Store) checkServer(ctx context.Context, node *redis.Client) error {
 	}
 	// Some hosted services refuse a script that names no key. In a Cluster, only one
 	// master has this key's slot, and the others say so.
-	err := node.Eval(ctx, "#!lua flags=allow-oom\nreturn 1", []string{s.prefix + "probe"}).Err()
+	err := node.Eval(ctx, probeScript, []string{s.prefix + "probe"}).Err()
 	if err != nil && !redirected(err) && !redis.HasErrorPrefix(err, "CLUSTERDOWN ") {
 		return fmt.Errorf("the store needs a master that runs scripts, of Redis 7 or later or of Valkey: %w", err)
 	}

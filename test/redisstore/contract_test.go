@@ -155,7 +155,7 @@ func TestEveryScriptNamesAKey(t *testing.T) {
 	for _, command := range commands {
 		if strings.HasPrefix(command.Args[0], "eval") {
 			scripts++
-			if command.Args[2] != "1" || !strings.HasPrefix(command.Args[3], redisstore.DefaultPrefix) {
+			if command.Args[2] == "0" || !strings.HasPrefix(command.Args[3], redisstore.DefaultPrefix) {
 				t.Errorf("%q names no key of the store", command.Args)
 			}
 		}
