@@ -15,7 +15,7 @@ func TestAllocationsOfAPost(t *testing.T) {
 	must(t, err)
 	defer j.Close()
 	event := make([]byte, 256)
-	const most = 16
+	const most = 15
 	got := testing.AllocsPerRun(100, func() {
 		_, err := j.Post(t.Context(), event)
 		must(t, err)

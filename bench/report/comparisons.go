@@ -36,7 +36,7 @@ var comparisons = []comparison{
 	{"SQLite/goroutines=1", "", "SQLite, 1 goroutine", "a commit a statement", 0.9},
 	{"PostgreSQL/goroutines=64", "", "PostgreSQL, 64 goroutines", "two autocommits", 3},
 	{"PostgreSQL/goroutines=1", "", "PostgreSQL, 1 goroutine", "two autocommits", 0.9},
-	{"Redis/goroutines=64", "", "Redis, 64 goroutines", "a bare lock and cache", 3.5},
+	{"Redis/goroutines=64", "", "Redis, 64 goroutines", "a bare lock and cache", 4},
 	{"RedisStoreAlone", "", "Redis, 1 goroutine", "a two-step store", 0.9},
 	{"Redis/goroutines=1", "", "Redis, 1 goroutine", "a bare SET NX and SET", 0},
 	{"Consumer/new/goroutines=64", "", "new message, 64 goroutines", "one SET NX", 0},

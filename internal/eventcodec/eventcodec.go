@@ -43,10 +43,15 @@ func (c Codec[E]) Encode(event E) ([]byte, error) {
 }
 
 // Decode turns a panic of the format into an error.
-func (c Codec[E]) Decode(payload []byte) (event E, err error) {
+func (c Codec[E]) Decode(payload []byte) (E, error) {
 	if c.format == nil {
 		return any(bytes.Clone(payload)).(E), nil
 	}
+	return c.unmarshal(payload)
+}
+
+// unmarshal is apart from Decode because its event lives on the heap.
+func (c Codec[E]) unmarshal(payload []byte) (event E, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v", p)
