@@ -174,7 +174,7 @@ func (c *Call) claim(ctx context.Context, old uint64, doubted *Entry) (stored Re
 	if err := c.guard.late.admit(); err != nil {
 		return Record{}, false, err
 	}
-	c.renewed = time.Now()
+	c.renewed = c.now()
 	c.attempt, c.origin, c.earlierDoubt, c.doubtExpires = 1, c.renewed, "", time.Time{}
 	if doubted != nil {
 		c.attempt, c.origin, c.earlierDoubt = doubted.Attempt+1, c.renewed.Add(-doubted.Age), doubted.Reason

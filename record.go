@@ -52,6 +52,9 @@ func (g *Guard) newRecord(i id, env *envelope, s *settings) Record {
 	return rec
 }
 
+// now is time.Now at about half the cost, as it reads only the monotonic clock.
+func (c *Call) now() time.Time { return c.start.Add(time.Since(c.start)) }
+
 // record returns c's write, made at the given time, of an envelope.
 func (c *Call) record(env envelope, now time.Time) Record {
 	env.attempt, env.elapsed = c.attempt, now.Sub(c.origin)
@@ -76,7 +79,7 @@ type closing struct {
 }
 
 func (c *Call) closing(env envelope) closing {
-	return closing{rec: c.record(env, time.Now()), kind: env.kind, owner: c.owner, old: c.version, attempt: c.attempt}
+	return closing{rec: c.record(env, c.now()), kind: env.kind, owner: c.owner, old: c.version, attempt: c.attempt}
 }
 
 func (w *closing) id() id { return id{w.rec.Name, w.rec.Key} }

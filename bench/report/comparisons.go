@@ -27,7 +27,7 @@ var comparisons = []comparison{
 	{"ProxyOption/handshake", "", "proxy with `--handshake`", "the proxy without", 0},
 	{"ProxyOption/jwt", "", "proxy that verifies an RS256 token", "the proxy without", 0},
 	{"Middleware", "new-", "middleware, new key", "Fiber's", 0.5},
-	{"Middleware", "replay-", "middleware, replay", "Fiber's", 1},
+	{"Middleware", "replay-", "middleware, replay", "Fiber's", 0.5},
 	{"Wrap/peer=values", "new-", "Wrap, new call", "a map of values", 0.35},
 	{"Wrap/peer=values", "replay-", "Wrap, replay", "a map of values", 0.4},
 	{"Wrap/peer=JSON", "new-", "Wrap, new call", "a map of JSON", 0},
