@@ -2,6 +2,7 @@
 // docs/performance.md. Run it from bench/, on a quiet machine: go run ./report
 //
 // Given a pattern of benchmarks, it runs only those, and keeps the other rows.
+// With -from FILE, it runs none, and reads what earlier runs have printed.
 package main
 
 import (
@@ -27,16 +28,26 @@ const (
 )
 
 func main() {
+	from := flag.String("from", "", "a `file` with the output of earlier runs, to read in place of a new one")
 	flag.Parse()
+	output, err := measure(*from, cmp.Or(flag.Arg(0), "."))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := write(parse(string(output))); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func measure(saved, pattern string) ([]byte, error) {
+	if saved != "" {
+		return os.ReadFile(saved)
+	}
 	var output bytes.Buffer
-	cmd := exec.Command("go", "test", "-run=^$", "-bench="+cmp.Or(flag.Arg(0), "."), "-benchtime=4x", fmt.Sprint("-count=", repeats), "-timeout=1h", ".")
+	cmd := exec.Command("go", "test", "-run=^$", "-bench="+pattern, "-benchtime=4x", fmt.Sprint("-count=", repeats), "-timeout=2h", ".")
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &output), os.Stderr
-	if err := cmd.Run(); err != nil {
-		log.Fatal(err)
-	}
-	if err := write(parse(output.String())); err != nil {
-		log.Fatal(err)
-	}
+	err := cmd.Run()
+	return output.Bytes(), err
 }
 
 // results holds each run's value, by benchmark and unit.
