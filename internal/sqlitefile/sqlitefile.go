@@ -50,6 +50,9 @@ func borrowed(path string) *Set {
 	return &Set{opened: []file{{path, info}}}
 }
 
+// Owned reports whether s comes from [Own].
+func (s *Set) Owned() bool { return s.log != "" }
+
 // Check returns an error if a file has left its path. SQLite would go on writing
 // to it, where no other process, and no later one, would look.
 func (s *Set) Check() error {

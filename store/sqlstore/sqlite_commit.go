@@ -48,7 +48,7 @@ func (e *sqliteEngine) commit(ctx context.Context, writes []write, errs []error)
 		fill(errs, err)
 		return
 	}
-	defer e.writer.release()
+	defer e.releaseWriter(time.Now(), len(writes))
 	if len(writes) > 1 {
 		e.turn.begin(ctx)
 		defer e.turn.end()

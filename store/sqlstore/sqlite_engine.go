@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"hash/maphash"
+	"sync"
 	"sync/atomic"
 
 	"github.com/onceward/onceward"
@@ -25,6 +26,9 @@ type sqliteEngine struct {
 	writes *batch.Batcher[write]
 	writer semaphore // batches and users' transactions get it in order of arrival
 	turn   turn      // under writer
+	lull   lull      // under writer
+
+	checkpoints sync.WaitGroup // those that a lull has started
 }
 
 func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
@@ -41,6 +45,7 @@ func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
 
 func (e *sqliteEngine) close() error {
 	e.writes.Close()
+	e.checkpoints.Wait()
 	return e.pool.close()
 }
 

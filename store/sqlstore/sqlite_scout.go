@@ -9,9 +9,9 @@ import (
 const (
 	scoutSlots = 1 << 18 // in 512 KiB
 
-	// Keys that look new are read at most once in scoutPace, after a burst.
+	// Keys that look new are read unless they come faster than one in scoutPace, beyond a burst.
 	scoutPace  = 2 * time.Millisecond
-	scoutBurst = 256
+	scoutBurst = 64
 
 	// scoutAlert is how long every key is read, once one that looked new was not.
 	scoutAlert = time.Second
@@ -25,7 +25,7 @@ type scout struct {
 
 	mu     sync.Mutex
 	recent [scoutSlots]uint16 // a part of the hash of each key that was claimed lately; under mu
-	paid   time.Time          // when the pace will have made up for the reads so far; under mu
+	paid   time.Time          // when the pace will have made up for the new keys so far; under mu
 	alert  time.Time          // until when every key is read; under mu
 }
 
@@ -38,16 +38,13 @@ func (s *scout) visit(i id) (read, familiar bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	familiar, s.recent[slot] = s.recent[slot] == mark, mark
-	switch {
-	case familiar || now.Before(s.alert):
+	if familiar || now.Before(s.alert) {
 		return true, familiar
-	case s.paid.Sub(now) > scoutBurst*scoutPace:
-		return false, false
-	case s.paid.Before(now):
-		s.paid = now
 	}
-	s.paid = s.paid.Add(scoutPace)
-	return true, false
+	// Unread keys count too, so that none is read for as long as a flood lasts.
+	ahead := max(s.paid.Sub(now), 0)
+	s.paid = now.Add(min(ahead+scoutPace, 2*scoutBurst*scoutPace))
+	return ahead <= scoutBurst*scoutPace, false
 }
 
 // surprised notes that a key which was not familiar is taken: it is old, or another

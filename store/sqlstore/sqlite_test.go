@@ -88,6 +88,9 @@ func TestOnlyAFloodOfNewKeysGoesUnread(t *testing.T) {
 		if reads := readsOfNew(10_000, 0); reads > 2*scoutBurst {
 			t.Errorf("read %d of a flood", reads)
 		}
+		if reads := readsOfNew(1000, scoutPace/2); reads != 0 {
+			t.Errorf("read %d as the flood went on", reads)
+		}
 		if read, _ := s.visit(id{"charge", strconv.Itoa(keys)}); !read {
 			t.Error("a retry in a flood was not read")
 		}
@@ -100,6 +103,33 @@ func TestOnlyAFloodOfNewKeysGoesUnread(t *testing.T) {
 			t.Errorf("read %d of a later flood", reads)
 		}
 	})
+}
+
+func TestOnlyAQuietStoreCheckpointsEarly(t *testing.T) {
+	for name, c := range map[string]struct {
+		idle         time.Duration
+		writes, want int
+	}{
+		"quiet":          {3 * time.Millisecond, 1, 3},
+		"no time spare":  {time.Millisecond / 2, 1, 0},
+		"shared commits": {3 * time.Millisecond, 20, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var l lull
+			checkpoints := 0
+			for range 3 * lullCommits {
+				time.Sleep(c.idle)
+				began := time.Now()
+				time.Sleep(time.Millisecond)
+				if l.due(began, c.writes) {
+					checkpoints++
+				}
+			}
+			if checkpoints != c.want {
+				t.Errorf("%s: %d checkpoints, want %d", name, checkpoints, c.want)
+			}
+		})
+	}
 }
 
 // pagesRead is how many pages the store's one connection has looked at since the last call.

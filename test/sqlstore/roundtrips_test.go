@@ -64,7 +64,7 @@ func unreadReplaysWaitForNothing(t *testing.T, d database) {
 	r.db.SetMaxOpenConns(4) // two seats
 	must(t, doTx(t.Context(), r.guard(t), "done", func(context.Context) error { return nil }))
 	replay := func(when string, r replica) {
-		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		_, err := sqlstore.DoTx(ctx, r.guard(t), "op", "done", func(context.Context, *sql.Tx) (int, error) {
 			return 0, errors.New("it ran again")
