@@ -1,4 +1,4 @@
-//go:build !race
+//go:build linux && !race
 
 package journal_test
 
@@ -15,7 +15,7 @@ func TestAllocationsOfAPost(t *testing.T) {
 	must(t, err)
 	defer j.Close()
 	event := make([]byte, 256)
-	const most = 15
+	const most = 14
 	got := testing.AllocsPerRun(100, func() {
 		_, err := j.Post(t.Context(), event)
 		must(t, err)

@@ -153,6 +153,9 @@ func (w *diskWriter) Sync() error {
 	if err := syncData(w.file); err != nil {
 		return err
 	}
+	if surelyAt(w.file.Name(), w.created) {
+		return nil
+	}
 	return stillAt(w.file.Name(), w.created)
 }
 
