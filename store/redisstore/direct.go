@@ -112,6 +112,12 @@ func (d *directness) seesUs(info *redis.Cmd) bool {
 	return i >= 0
 }
 
+func (d *directness) doubt() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.doubted = true
+}
+
 func (d *directness) inDoubt() bool {
 	if d == nil {
 		return true

@@ -70,6 +70,9 @@ func (g group) newCmd(ctx context.Context, steps []*step) sentOnce {
 	return sentOnce{redis.NewCmd(ctx, command...)}
 }
 
+// spansSlots reports whether the server refused the group, unrun, because it has been sharded since the store opened.
+func (g group) spansSlots() bool { return redis.HasErrorPrefix(g.cmd.Err(), "CROSSSLOT ") }
+
 // take gives each member its reply or its error.
 func (g group) take(steps []*step, errs []error, roundTrip error) {
 	reply, err := g.cmd.outcome(roundTrip)
@@ -81,6 +84,8 @@ func (g group) take(steps []*step, errs []error, roundTrip error) {
 	replies, isList := reply.([]any)
 	switch {
 	case redis.HasErrorPrefix(err, "NOPERM "): // perhaps to only one of the keys
+		err = errSendAlone
+	case g.spansSlots():
 		err = errSendAlone
 	case err == nil && !isList:
 		err = fmt.Errorf("the reply to a group of steps is a %T", reply)

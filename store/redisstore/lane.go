@@ -106,6 +106,9 @@ func (l *lane) send(ctx context.Context, steps []*step, errs []error) {
 	}
 	for _, g := range groups {
 		g.take(steps, errs, err)
+		if share && g.spansSlots() {
+			l.direct.doubt()
+		}
 	}
 	for i, st := range steps {
 		if errs[i] == nil && wait != nil && wait.Val() < int64(l.replicas) && st.wrote() {

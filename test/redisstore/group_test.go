@@ -212,3 +212,40 @@ func TestSharedWritesWaitForReplicas(t *testing.T) {
 		})
 	})
 }
+
+// A Cluster of one node takes any key, and refuses a script whose keys are in different slots.
+func TestKeysStopSharingAScriptOnceTheServerHasSlots(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.Spec{
+		Program: "redis-server", Package: "redis-server", Ready: "Ready to accept connections", ExtraPorts: 1,
+		Args: func(s *testserver.Server) []string {
+			return []string{s.WriteFile("redis.conf", ""), "--bind", "127.0.0.1", "--port", s.Port, "--dir", s.Dir, "--cluster-port", s.ExtraPorts[0]}
+		},
+	})
+	store, admin := open(t, "redis://"+server.Addr), connect(t, server.Addr)
+	eventually(t, "keys share a script", func() bool { return shared(t, admin, claimAll(t, store)) })
+
+	server.WriteFile("redis.conf", "cluster-enabled yes\n")
+	server.Restart()
+	must(t, admin.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
+	eventually(t, "the Cluster is up", func() bool { return claimAndReplace(t, store) == nil })
+	refusals := func() string {
+		return admin.InfoMap(t.Context(), "errorstats").Item("Errorstats", "errorstat_CROSSSLOT")
+	}
+	load := func() {
+		together(func(int) {
+			if err := claimAndReplace(t, store); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	eventually(t, "a shared script is refused", func() bool {
+		load()
+		return refusals() != ""
+	})
+	before := refusals()
+	load()
+	if after := refusals(); after != before {
+		t.Errorf("the store went on sharing scripts: refusals rose from %s to %s", before, after)
+	}
+}
