@@ -105,3 +105,19 @@ func resultIsStoredOnlyInTheClaimsTransaction(t *testing.T, d database) {
 		}
 	}
 }
+
+// Only releasing the savepoint would end that mode, at the cost of a round trip.
+func readOnlyWorkCommitsNothing(t *testing.T, d database) {
+	r := d.replica(t, newTable())
+	err := doTx(t.Context(), r.guard(t), "k", func(ctx context.Context) error {
+		_, err := sqlstore.TxFrom(ctx).ExecContext(ctx, "SET TRANSACTION READ ONLY")
+		return err
+	})
+	if !errors.Is(err, onceward.ErrCommit) {
+		t.Errorf("got %v, want ErrCommit", err)
+	}
+	rec, err := r.Get(t.Context(), "op", "k")
+	if err != nil || rec.Version != 0 {
+		t.Errorf("the key has the version %d, %v; want it absent", rec.Version, err)
+	}
+}
