@@ -76,17 +76,18 @@ func (t *transaction) tryBegin(ctx context.Context, unread bool) error {
 		return err
 	}
 	var batch pgx.Batch
+	var claimed bool
 	var refused error
 	claim := t.store.sql.Claim(t.old, t.claim, unread)
 	batch.BeginTx(pgx.TxOptions{IsoLevel: levels[t.level]})
 	batch.Queue(claim.SQL, claim.Args...).QueryRow(func(row pgx.Row) error {
-		t.id, refused = claim.Outcome(row)
+		claimed, refused = claim.Outcome(row)
 		return nil // after an error from here, pgx would prepare the statements again
 	})
 	batch.Queue(savepoint)
 	results := conn.Conn().SendBatch(ctx, &batch)
 	err = cmp.Or(postgres.Error(results.Close()), refused)
-	if err == nil && t.id != 0 {
+	if err == nil && claimed {
 		t.session = &session{conn: conn, socket: conn.Conn().PgConn().Conn(), tx: results.Tx()}
 		return nil
 	}

@@ -29,7 +29,6 @@ type transaction struct {
 	store   *Store
 	old     uint64
 	claim   onceward.Record
-	id      int64 // the server's, once the claim is written
 	level   sql.IsolationLevel
 	seat    txqueue.Seat
 	session *session
@@ -77,7 +76,7 @@ func (t *transaction) commit(ctx context.Context, conn *pgx.Conn, rec onceward.R
 		return errors.Join(errFailed, rollback(ctx, conn))
 	}
 	var batch pgx.Batch
-	query, args := t.store.sql.Finish(t.claim.Version, t.id, rec)
+	query, args := t.store.sql.Finish(t.claim.Version, rec)
 	batch.Queue("RELEASE " + savepoint) // it is there only if this is still the transaction that made it
 	var finished bool
 	batch.Queue(query, args...).QueryRow(func(row pgx.Row) error {

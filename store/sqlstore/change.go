@@ -25,9 +25,7 @@ type change struct {
 	outcome outcome
 	stored  onceward.Record // the record afterwards, once written or lost
 
-	// These are for the claim of a user's transaction on PostgreSQL.
-	unread bool  // see txqueue.Caller
-	txID   int64 // the server's id of the transaction that wrote it
+	unread bool // for the claim of a user's transaction on PostgreSQL; see txqueue.Caller
 }
 
 type outcome uint8

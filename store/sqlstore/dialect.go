@@ -66,6 +66,5 @@ type engine interface {
 	// claim decides c as the first thing in tx. If c is written, tx holds its key.
 	claim(ctx context.Context, tx *sql.Tx, c *change) error
 	// finish writes rec over a claim that tx holds, and reports whether it was there.
-	// If the claim has a txID, finish fails in any other transaction.
-	finish(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) (bool, error)
+	finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error)
 }

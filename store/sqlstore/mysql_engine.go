@@ -126,9 +126,9 @@ func (e *mysqlEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
 }
 
 // finish changes the version, so rows found and rows changed are the same.
-func (e *mysqlEngine) finish(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) (bool, error) {
+func (e *mysqlEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
 	row := sqlrow.Values(rec)
-	found, err := changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{sqlrow.Signed(claim.rec.Version)})...)
+	found, err := changes(ctx, tx, e.sql.finish(), slices.Concat(row[2:], row[:2], []any{sqlrow.Signed(claim)})...)
 	if err != nil && len(rec.Data) > e.maxPacket/2 { // the server may just hang up
 		err = fmt.Errorf("a result of %d bytes may be too large for max_allowed_packet, which was %d: %w", len(rec.Data), e.maxPacket, err)
 	}

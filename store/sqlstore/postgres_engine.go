@@ -67,12 +67,11 @@ func (*postgresEngine) holdBack(context.Context, *sql.Conn, *sql.Tx, *atomic.Boo
 
 func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
 	claim := e.tx.Claim(c.old, c.rec, c.unread)
-	txID, err := claim.Outcome(tx.QueryRowContext(ctx, claim.SQL, claim.Args...))
+	claimed, err := claim.Outcome(tx.QueryRowContext(ctx, claim.SQL, claim.Args...))
 	if err != nil {
 		return err
 	}
-	if txID != 0 {
-		c.txID = txID
+	if claimed {
 		c.win()
 		return nil
 	}
@@ -81,8 +80,8 @@ func (e *postgresEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error
 	return postgres.Error(err)
 }
 
-func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) (bool, error) {
-	query, args := e.tx.Finish(claim.rec.Version, claim.txID, rec)
+func (e *postgresEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
+	query, args := e.tx.Finish(claim, rec)
 	_, err := tx.ExecContext(ctx, query, args...)
 	return err == nil, postgres.FinishError(err)
 }

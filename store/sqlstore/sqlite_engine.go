@@ -101,16 +101,16 @@ func (e *sqliteEngine) claim(ctx context.Context, tx *sql.Tx, c *change) error {
 	return e.swap(ctx, e.pool.in(ctx, tx), c)
 }
 
-func (e *sqliteEngine) finish(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) (bool, error) {
+func (e *sqliteEngine) finish(ctx context.Context, tx *sql.Tx, claim uint64, rec onceward.Record) (bool, error) {
 	if err := e.files.Check(); err != nil {
 		return false, err
 	}
-	c := newChange(claim.rec.Version, rec)
+	c := newChange(claim, rec)
 	// The room that admit found is enough for a small result.
 	if d := c.demand(); !d.within(spareForNewKeys, 0) && !e.ample(d) {
 		return false, errors.New("the disk is too full for the result")
 	}
-	return changes(ctx, e.pool.in(ctx, tx), e.sql.replace, append(sqlrow.Values(c.rec), sqlrow.Signed(c.old))...)
+	return changes(ctx, e.pool.in(ctx, tx), e.sql.replace, append(sqlrow.Values(c.rec), sqlrow.Signed(claim))...)
 }
 
 func (e *sqliteEngine) swap(ctx context.Context, q querier, c *change) error {

@@ -184,13 +184,8 @@ func (t *transaction) Rollback() error {
 }
 
 func (t *transaction) commit(ctx context.Context, rec onceward.Record) error {
-	if t.claim.txID != 0 { // the write itself checks that this is still the claim's transaction
-		if err := t.overwrite(ctx, t.tx, t.claim, rec); err != nil {
-			return t.abandon(ctx, rec, err)
-		}
-		return t.tx.Commit()
-	}
 	// The savepoint is there only if this is still the transaction that made it.
+	// Releasing it also ends a SET TRANSACTION READ ONLY of the work's.
 	if _, err := t.tx.ExecContext(ctx, "RELEASE "+savepoint); err != nil {
 		return t.abandon(ctx, rec, err)
 	}
@@ -200,19 +195,15 @@ func (t *transaction) commit(ctx context.Context, rec onceward.Record) error {
 // finish writes rec over the claim and commits, whichever transaction tx is.
 func (t *transaction) finish(ctx context.Context, tx *sql.Tx, rec onceward.Record) error {
 	defer func() { _ = tx.Rollback() }()
-	if err := t.overwrite(ctx, tx, &change{rec: t.claim.rec}, rec); err != nil {
+	found, err := t.store.engine.finish(ctx, tx, t.claim.rec.Version, rec)
+	if err != nil {
 		return err
+	}
+	if !found {
+		return sqlerr.ErrClaimGone
 	}
 	t.committing.Store(true)
 	return tx.Commit()
-}
-
-func (t *transaction) overwrite(ctx context.Context, tx *sql.Tx, claim *change, rec onceward.Record) error {
-	found, err := t.store.engine.finish(ctx, tx, claim, rec)
-	if err == nil && !found {
-		return sqlerr.ErrClaimGone
-	}
-	return err
 }
 
 // end runs the first commit or rollback to be asked for, and frees the connection.

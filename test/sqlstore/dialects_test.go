@@ -73,8 +73,8 @@ func TestPostgreSQL(t *testing.T) {
 	runChecks(t, d, everywhere...)
 	runChecks(t, d, onServers...)
 	runChecks(t, d, pgxTransactionInTheWorkRepeatsNothing, readOnlyConnectionsLeavePgxpool, pgxRecipeLeavesRoomForRenewals,
-		sweepPassesDeletedRowsOnce, narrowIndexIsPointedOut, takesSixRoundTrips, unreadReplaysWaitForNothing, resultIsStoredOnlyInTheClaimsTransaction,
-		readOnlyWorkCommitsNothing)
+		sweepPassesDeletedRowsOnce, narrowIndexIsPointedOut, takesSevenRoundTrips, unreadReplaysWaitForNothing, resultIsStoredOnlyInTheClaimsTransaction,
+		readOnlyWorkIsStored)
 	t.Run("serializable", func(t *testing.T) {
 		runChecks(t, d.with("default_transaction_isolation=serializable&timezone=Asia/Tokyo"),
 			schemaIsCreatedByManyAtOnce, keepsTheContract, keepsTheRulesOfTransactions, replicasAgreeOnOneWinner, transactionsShareASmallPool)

@@ -28,9 +28,9 @@ func (c writeCounter) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// They are BEGIN, the claim, SAVEPOINT, the work's statement, the result and COMMIT.
+// They are BEGIN, the claim, SAVEPOINT, the work's statement, RELEASE, the result and COMMIT.
 // Replays that come in a run take one each.
-func takesSixRoundTrips(t *testing.T, d database) {
+func takesSevenRoundTrips(t *testing.T, d database) {
 	var writes atomic.Int64
 	config, err := pgx.ParseConfig(d.dsn)
 	must(t, err)
@@ -42,7 +42,7 @@ func takesSixRoundTrips(t *testing.T, d database) {
 	t.Cleanup(func() { db.Close() })
 	db.SetMaxOpenConns(1)
 	g := d.replicaOn(t, db, newTable()).guard(t)
-	for _, want := range []int64{6, 1} {
+	for _, want := range []int64{7, 1} {
 		var counts []int64
 		for i := range 5 { // the first prepares its statements, and another may meet a sweep
 			writes.Store(0)
@@ -106,18 +106,15 @@ func resultIsStoredOnlyInTheClaimsTransaction(t *testing.T, d database) {
 	}
 }
 
-// Only releasing the savepoint would end that mode, at the cost of a round trip.
-func readOnlyWorkCommitsNothing(t *testing.T, d database) {
+// Releasing the savepoint ends that mode, so that the result can be stored.
+func readOnlyWorkIsStored(t *testing.T, d database) {
 	r := d.replica(t, newTable())
-	err := doTx(t.Context(), r.guard(t), "k", func(ctx context.Context) error {
+	must(t, doTx(t.Context(), r.guard(t), "k", func(ctx context.Context) error {
 		_, err := sqlstore.TxFrom(ctx).ExecContext(ctx, "SET TRANSACTION READ ONLY")
 		return err
-	})
-	if !errors.Is(err, onceward.ErrCommit) {
-		t.Errorf("got %v, want ErrCommit", err)
-	}
+	}))
 	rec, err := r.Get(t.Context(), "op", "k")
-	if err != nil || rec.Version != 0 {
-		t.Errorf("the key has the version %d, %v; want it absent", rec.Version, err)
+	if err != nil || rec.Version == 0 {
+		t.Errorf("the key has the version %d, %v; want it stored", rec.Version, err)
 	}
 }

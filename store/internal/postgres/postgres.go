@@ -64,7 +64,7 @@ func NewTx(table string) Tx {
 				SELECT current_setting('lock_timeout') AS timeout WHERE pg_try_advisory_xact_lock($4::int8` + PerTable + `)
 			) ` + insert + `SELECT $1::bytea, $2::bytea, $3::int8, true, 0, ` + Now + `, NULL, '' FROM held
 			WHERE set_config('lock_timeout', '` + Patient + `', true) IS NOT NULL ON CONFLICT (name, key) DO NOTHING
-			RETURNING txid_current(), set_config('lock_timeout', (SELECT timeout FROM held), true)`),
+			RETURNING set_config('lock_timeout', (SELECT timeout FROM held), true)`),
 		// The count makes the write come before the user's lock timeout is put back.
 		claim: named(`WITH held AS MATERIALIZED (
 				SELECT pg_try_advisory_xact_lock($9::int8` + PerTable + `) AS free, current_setting('lock_timeout') AS timeout
@@ -75,10 +75,10 @@ func NewTx(table string) Tx {
 					WHEN $8::int8 = 0 THEN true
 					ELSE EXISTS (SELECT FROM "$table" r WHERE name = $1 AND key = $2 FOR UPDATE) END` +
 			update + `WHERE $8 = CASE WHEN ` + Live + ` THEN r.version ELSE 0 END RETURNING 1)
-			SELECT free, n = 1, txid_current(), set_config('lock_timeout', timeout, true) FROM held, (SELECT count(*) AS n FROM claimed) c`),
+			SELECT free, n = 1, set_config('lock_timeout', timeout, true) FROM held, (SELECT count(*) AS n FROM claimed) c`),
 		// Without the claim it divides by zero, so that a COMMIT sent along with it does not run.
 		finish: named(insert + `VALUES ($1, $2, 0, false, 0, 0, NULL, '') ON CONFLICT (name, key) DO UPDATE
-			SET version = CASE WHEN r.version = $8 AND coalesce(nullif($9::int8, 0) = txid_current(), true) THEN $3::int8 ELSE 0 END,
+			SET version = CASE WHEN r.version = $8 THEN $3::int8 ELSE 0 END,
 				unfinished = $4, ttl = $5, written = ` + Now + `, expires = ` + Now + ` + nullif($6::int8, 0), data = $7
 			RETURNING 1 / version`),
 	}
@@ -103,31 +103,28 @@ func (t Tx) Claim(old uint64, rec onceward.Record, unread bool) Claim {
 	return Claim{t.claim, append(sqlrow.Values(rec), sqlrow.Signed(old), Lock(rec)), false}
 }
 
-// Outcome returns the id of the transaction if the claim was written, and 0 if it lost
-// to another version. After an error, the transaction must be rolled back.
-func (c Claim) Outcome(row Row) (txID int64, err error) {
+// Outcome reports whether the claim was written, or lost to another version.
+// After an error, the transaction must be rolled back.
+func (c Claim) Outcome(row Row) (written bool, err error) {
 	if c.unread {
-		err = row.Scan(&txID, new(string))
+		err = row.Scan(new(string))
 		if errors.Is(err, sql.ErrNoRows) {
-			return 0, txqueue.ErrMissed
+			return false, txqueue.ErrMissed
 		}
-		return txID, Error(err)
+		return err == nil, Error(err)
 	}
-	var free, written bool
-	err = row.Scan(&free, &written, &txID, new(string))
+	var free bool
+	err = row.Scan(&free, &written, new(string))
 	switch {
 	case err != nil:
-		return 0, Error(err)
+		return false, Error(err)
 	case !free:
-		return 0, sqlerr.ErrHeld
-	case !written:
-		return 0, nil
+		return false, sqlerr.ErrHeld
 	}
-	return txID, nil
+	return written, nil
 }
 
-// Finish writes rec over a claim. It fails if that is gone, or if txID is not 0 and
-// the statement runs in another transaction. See [FinishError].
-func (t Tx) Finish(claim uint64, txID int64, rec onceward.Record) (query string, args []any) {
-	return t.finish, append(sqlrow.Values(rec), sqlrow.Signed(claim), txID)
+// Finish writes rec over a claim, and fails if that is gone. See [FinishError].
+func (t Tx) Finish(claim uint64, rec onceward.Record) (query string, args []any) {
+	return t.finish, append(sqlrow.Values(rec), sqlrow.Signed(claim))
 }
