@@ -53,14 +53,14 @@ var comparisons = []comparison{
 	{"Scale/PostgreSQL/goroutines=64", "", "2 million keys in PostgreSQL", "200,000", 0.8},
 	{"Scale/MariaDB/goroutines=64", "", "2 million keys in MariaDB", "200,000", 0.8},
 	{"Scale/MariaDB-1GiB/goroutines=64", "", "2 million keys in MariaDB, 1 GiB of cache", "200,000", 0.8},
-	{"Console/SQLite/first-page", "", "console's first page, 100,000 in doubt among 2 million in SQLite", "a tenth of both", 0.5},
-	{"Console/SQLite/search", "", "search for a key, 100,000 in doubt among 2 million in SQLite", "a tenth of both", 0.5},
-	{"Console/PostgreSQL/first-page", "", "console's first page, 100,000 in doubt among 2 million in PostgreSQL", "a tenth of both", 0.5},
-	{"Console/PostgreSQL/search", "", "search for a key, 100,000 in doubt among 2 million in PostgreSQL", "a tenth of both", 0.5},
-	{"Console/MariaDB/first-page", "", "console's first page, 100,000 in doubt among 2 million in MariaDB", "a tenth of both", 0.5},
-	{"Console/MariaDB/search", "", "search for a key, 100,000 in doubt among 2 million in MariaDB", "a tenth of both", 0.5},
-	{"Console/Redis/first-page", "", "console's first page, 100,000 in doubt among 2 million in Redis", "a tenth of both", 0},
-	{"Console/Redis/search", "", "search for a key, 100,000 in doubt among 2 million in Redis", "a tenth of both", 0},
+	{"Console/SQLite/first-page", "", "console's first page, 2 million keys in SQLite", "200,000", 0.5},
+	{"Console/SQLite/search", "", "console's search, 2 million keys in SQLite", "200,000", 0.5},
+	{"Console/PostgreSQL/first-page", "", "console's first page, 2 million keys in PostgreSQL", "200,000", 0.5},
+	{"Console/PostgreSQL/search", "", "console's search, 2 million keys in PostgreSQL", "200,000", 0.5},
+	{"Console/MariaDB/first-page", "", "console's first page, 2 million keys in MariaDB", "200,000", 0.5},
+	{"Console/MariaDB/search", "", "console's search, 2 million keys in MariaDB", "200,000", 0.5},
+	{"Console/Redis/first-page", "", "console's first page, 2 million keys in Redis", "200,000", 0},
+	{"Console/Redis/search", "", "console's search, 2 million keys in Redis", "200,000", 0},
 }
 
 // A figure is one row of the second table. Its format takes the medians of its units.
