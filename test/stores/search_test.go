@@ -37,7 +37,8 @@ func searchFindsTheExactKeyFirst(s *scene) {
 		}
 	}
 
-	for text, want := range map[string]int{"order-1": 613, " \"order-1\"\r\n": 613, "": orders + 1} {
+	pasted := " \"order-1\"\r\n"
+	for text, want := range map[string]int{"order-1": 613, pasted: 613, "": orders + 1} {
 		var found []keys.Record
 		req := keys.Request{Filter: keys.Filter{Path: "/orders", State: onceward.StateInDoubt}, Text: text, Limit: 100}
 		for more := true; more; more = req.Cursor != "" {
