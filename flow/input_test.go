@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/flow"
@@ -47,7 +48,7 @@ func TestMisuseParksTheFlowBeforeItsEffect(t *testing.T) {
 				_, _ = r.step(ctx, "a")
 				r.wantIs(misuse(ctx, r), nil, text)
 				return r.step(ctx, "later")
-			})
+			}, flow.Backoff(time.Hour, time.Hour)) // a second attempt would find the step around a misuse in doubt
 			r.wantError(f, flow.ErrPending, text)
 			r.wantEffects("a")
 		})

@@ -19,6 +19,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/onceward/onceward"
+	"github.com/onceward/onceward/internal/sqlitebusy"
 	"github.com/onceward/onceward/internal/testserver"
 	"github.com/onceward/onceward/store/sqlstore"
 )
@@ -154,15 +155,18 @@ func (r replica) wantVersion(t *testing.T, key string, want uint64) {
 	}
 }
 
+// run and number wait for SQLite's lock, which a store's sweeper can hold at any moment.
 func run(t *testing.T, db *sql.DB, statement string) {
 	t.Helper()
-	_, err := db.ExecContext(t.Context(), statement)
-	must(t, err)
+	must(t, sqlitebusy.Retry(t.Context(), func() error {
+		_, err := db.ExecContext(t.Context(), statement)
+		return err
+	}))
 }
 
 func number(t *testing.T, db *sql.DB, query string) (n int) {
 	t.Helper()
-	must(t, db.QueryRowContext(t.Context(), query).Scan(&n))
+	must(t, sqlitebusy.Retry(t.Context(), func() error { return db.QueryRowContext(t.Context(), query).Scan(&n) }))
 	return n
 }
 

@@ -179,7 +179,7 @@ func TestFlowsCommandsCreateNoTables(t *testing.T) {
 	call, err := s.guard.Begin(t.Context(), "flow:checkout", "o1") // as after an import
 	s.check(err)
 	s.check(call.Complete(nil))
-	db, err := sql.Open("sqlite", path)
+	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(60000)")
 	s.check(err)
 	defer db.Close()
 	tables := func() (names string) {

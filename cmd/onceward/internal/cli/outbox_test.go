@@ -263,7 +263,7 @@ func TestOutboxCommandsCreateNoTables(t *testing.T) {
 	foreign := "sqlite:" + filepath.Join(t.TempDir(), "other.db")
 	for url, code := range map[string]int{keysOnly: exitOK, foreign: exitFailure} {
 		m := &mailer{t: t, url: url}
-		db, err := sql.Open("sqlite", strings.TrimPrefix(url, "sqlite:"))
+		db, err := sql.Open("sqlite", strings.TrimPrefix(url, "sqlite:")+"?_pragma=busy_timeout(60000)")
 		m.check(err)
 		defer db.Close()
 		_, err = db.ExecContext(t.Context(), "CREATE TABLE orders (id TEXT)")
