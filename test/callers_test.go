@@ -115,7 +115,7 @@ func TestADeferredRequestOutlivesItsToken(t *testing.T) {
 	upstream := &fickleUpstream{addr: testserver.FreeAddr(t), runs: make([]atomic.Int32, 2)}
 	store, scope, later := harness.SQLite(t), startKeyServer(t, &published), time.Now().Add(time.Hour)
 	start := func(flags ...string) *harness.Proxy {
-		return harness.StartProxy(t, "http://"+upstream.addr, store, append(flags, "--defer", "/orders")...)
+		return harness.StartProxy(t, "http://"+upstream.addr, store, append(flags, "--defer", "/orders", "--lease", "2s")...)
 	}
 	order := func(proxy *harness.Proxy, key, token string) harness.Answer {
 		return proxy.Send(http.MethodPost, "/orders", "tea", "Idempotency-Key", key, "Authorization", token)

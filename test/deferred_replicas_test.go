@@ -59,12 +59,14 @@ func TestDeferringNeedsSQLOrAJournal(t *testing.T) {
 }
 
 func TestTheConsoleShowsAndSettlesDeferredRequests(t *testing.T) {
+	t.Parallel()
 	for name, setup := range map[string]func(*testing.T) (store string, flags []string){
 		"journal": func(t *testing.T) (string, []string) { return harness.SQLite(t), []string{"--journal", t.TempDir()} },
 		"sqlite":  func(t *testing.T) (string, []string) { return harness.SQLite(t), nil },
 		"mariadb": func(t *testing.T) (string, []string) { return testserver.MariaDB(t).URL, nil },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			store, flags := setup(t)
 			upstream := &fickleUpstream{addr: testserver.FreeAddr(t), runs: make([]atomic.Int32, 2)}
 			admin := console(testserver.FreeAddr(t))
