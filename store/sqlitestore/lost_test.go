@@ -95,6 +95,10 @@ func TestNothingRunsOnceAFileHasLeftItsPath(t *testing.T) {
 		"log deleted":   func(t *testing.T, path string) { remove(t, path, "-wal") },
 		"index deleted": func(t *testing.T, path string) { remove(t, path, "-shm") },
 		"folder moved":  func(t *testing.T, path string) { check(t, os.Rename(filepath.Dir(path), filepath.Dir(path)+"-old")) },
+		"log replaced": func(t *testing.T, path string) {
+			check(t, os.WriteFile(path+"-new", nil, 0o600))
+			check(t, os.Rename(path+"-new", path+"-wal"))
+		},
 		"replaced": func(t *testing.T, path string) {
 			remove(t, path, "", "-wal", "-shm")
 			open(t, path)

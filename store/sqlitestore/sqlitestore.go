@@ -122,7 +122,7 @@ func (s *Store) connect(ctx context.Context, path string, fresh bool) error {
 	if err := sqlitebusy.Retry(ctx, func() error { return configure(ctx, s.last, fresh) }); err != nil {
 		return err
 	}
-	if s.files, err = sqlitefile.Own(path); err != nil {
+	if s.files, err = sqlitefile.Own(path, glance); err != nil {
 		return err
 	}
 	s.db, s.users = s.files.OpenDB(ours), sql.OpenDB(s.files.Connector(users))
