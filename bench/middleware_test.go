@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofiber/fiber/v3"
 	"github.com/gofiber/fiber/v3/middleware/idempotency"
+	"github.com/gofiber/fiber/v3/middleware/session"
 	"github.com/valyala/fasthttp"
 
 	"github.com/onceward/onceward"
@@ -72,10 +73,14 @@ func ourSite(b *testing.B, guarded bool) site {
 	}
 }
 
-func fiberSite(_ *testing.B, guarded bool) site {
+func fiberSite(b *testing.B, guarded bool) site {
 	app := fiber.New()
 	if guarded {
-		app.Use(idempotency.New())
+		// This is the middleware's default store, which only the session package hands out. Closing it
+		// ends its sweeper, which would keep it on the heap for the turns that follow.
+		store := session.NewStore().Storage
+		check(b, store.Close())
+		app.Use(idempotency.New(idempotency.Config{Storage: store}))
 	}
 	app.Post("/orders", func(c fiber.Ctx) error {
 		c.Set("Content-Type", "application/json")

@@ -43,11 +43,28 @@ func measure(saved, pattern string) ([]byte, error) {
 	if saved != "" {
 		return os.ReadFile(saved)
 	}
-	var output bytes.Buffer
-	cmd := exec.Command("go", "test", "-run=^$", "-bench="+pattern, "-benchtime=4x", fmt.Sprint("-count=", repeats), "-timeout=2h", ".")
-	cmd.Stdout, cmd.Stderr = io.MultiWriter(os.Stdout, &output), os.Stderr
-	err := cmd.Run()
-	return output.Bytes(), err
+	top, _, _ := strings.Cut(pattern, "/")
+	below := pattern[len(top):]
+	var names, output bytes.Buffer
+	if err := goTest(&names, "-list="+top); err != nil {
+		return nil, err
+	}
+	// Each has a process of its own, so that none pays for what another left on the heap.
+	for _, name := range benchmarkName.FindAllString(names.String(), -1) {
+		err := goTest(io.MultiWriter(os.Stdout, &output), "-bench=^"+name+"$"+below, "-benchtime=4x", fmt.Sprint("-count=", repeats))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return output.Bytes(), nil
+}
+
+var benchmarkName = regexp.MustCompile(`(?m)^Benchmark\w+$`)
+
+func goTest(output io.Writer, flags ...string) error {
+	cmd := exec.Command("go", append([]string{"test", "-run=^$", "-timeout=1h"}, flags...)...)
+	cmd.Stdout, cmd.Stderr = output, os.Stderr
+	return cmd.Run()
 }
 
 // results holds each run's value, by benchmark and unit.
