@@ -43,15 +43,16 @@ func measure(saved, pattern string) ([]byte, error) {
 	if saved != "" {
 		return os.ReadFile(saved)
 	}
-	top, _, _ := strings.Cut(pattern, "/")
-	below := pattern[len(top):]
+	if strings.Contains(pattern, "/") {
+		return nil, fmt.Errorf("the pattern %q has a slash, but can name only whole benchmarks", pattern)
+	}
 	var names, output bytes.Buffer
-	if err := goTest(&names, "-list="+top); err != nil {
+	if err := goTest(&names, "-list="+pattern); err != nil {
 		return nil, err
 	}
 	// Each has a process of its own, so that none pays for what another left on the heap.
 	for _, name := range benchmarkName.FindAllString(names.String(), -1) {
-		err := goTest(io.MultiWriter(os.Stdout, &output), "-bench=^"+name+"$"+below, "-benchtime=4x", fmt.Sprint("-count=", repeats))
+		err := goTest(io.MultiWriter(os.Stdout, &output), "-bench=^"+name+"$", "-benchtime=4x", fmt.Sprint("-count=", repeats))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -101,9 +102,12 @@ func (r results) spread(benchmark, unit string) (low, median, high float64) {
 	return runs[0], runs[len(runs)/2], runs[len(runs)-1]
 }
 
-func (r results) median(benchmark, unit string) float64 {
-	_, median, _ := r.spread(benchmark, unit)
-	return median
+// inMedianRun returns a unit's value in the run that had the median of another, so that
+// the figures of one row agree with each other.
+func (r results) inMedianRun(benchmark, unit, of string) float64 {
+	_, median, _ := r.spread(benchmark, of)
+	run := slices.Index(r.values[[2]string{benchmark, of}], median)
+	return r.values[[2]string{benchmark, unit}][run]
 }
 
 // round keeps two digits, which is all that the runs agree on.
@@ -142,9 +146,7 @@ func (r results) compare(c comparison) string {
 				aim += ", missed"
 			}
 		}
-		// The rates are those of the run with the median ratio, so that they agree with it.
-		run := slices.Index(r.values[[2]string{c.benchmark, c.prefix + "ratio"}], ratio)
-		rate := func(unit string) string { return round(r.values[[2]string{c.benchmark, c.prefix + unit}][run]) }
+		rate := func(unit string) string { return round(r.inMedianRun(c.benchmark, c.prefix+unit, c.prefix+"ratio")) }
 		return fmt.Sprintf("%s | %s | **%s** | %s to %s | %s", rate("ours/s"), rate("peer/s"), round(ratio), round(low), round(high), aim)
 	})
 }
@@ -170,7 +172,11 @@ func table(r results) string {
 		b.WriteString(r.row(f.benchmark, f.what, func() string {
 			var values []any
 			for _, unit := range f.units {
-				values = append(values, r.median(f.benchmark, unit))
+				of := unit
+				if last := f.units[len(f.units)-1]; strings.HasSuffix(last, "ratio") {
+					of = last
+				}
+				values = append(values, r.inMedianRun(f.benchmark, unit, of))
 			}
 			return fmt.Sprintf(f.format, values...)
 		}))
