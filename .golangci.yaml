@@ -65,7 +65,7 @@ linters:
         sqlitestore:
           list-mode: strict
           files: ["${config-path}/store/sqlitestore/**", "!$test"]
-          allow: [$gostd, github.com/onceward/onceward, modernc.org/sqlite]
+          allow: [$gostd, github.com/onceward/onceward, modernc.org/sqlite, golang.org/x/sys/unix]
         pgxstore:
           list-mode: strict
           files: ["${config-path}/store/pgxstore/**", "!$test"]
