@@ -76,6 +76,7 @@ func wantRecovery(t *testing.T, g *onceward.Guard, path string) {
 		}
 		wantCharge(t, g, "kept", false, nil)
 		time.Sleep(10 * time.Second)
+		synctest.Wait() // for the sweep that woke at the same instant
 	}
 	wantCharge(t, g, "kept", false, nil)
 	wantCharge(t, g, "new", true, nil)

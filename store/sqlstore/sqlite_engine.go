@@ -29,6 +29,8 @@ type sqliteEngine struct {
 	lull   lull      // under writer
 
 	checkpoints sync.WaitGroup // those that a lull has started
+	// SQLite refuses a second checkpoint beside the first, and makeRoom would then take the disk for full.
+	checkpointer semaphore
 }
 
 func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
@@ -36,7 +38,7 @@ func openSQLite(ctx context.Context, db *sql.DB, table string) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &sqliteEngine{db: db, files: files, sql: newSQLiteWrites(table), writer: make(semaphore, 1)}
+	e := &sqliteEngine{db: db, files: files, sql: newSQLiteWrites(table), writer: make(semaphore, 1), checkpointer: make(semaphore, 1)}
 	e.scout.seed = maphash.MakeSeed()
 	e.writes = batch.New(batch.Limits{Size: 256, Concurrent: 1}, e.commit)
 	e.pool, err = prepare(ctx, db, e.sql.get, e.sql.claim, e.sql.replace, e.sql.remove)

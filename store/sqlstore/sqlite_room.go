@@ -71,6 +71,10 @@ func (e *sqliteEngine) makeRoom(ctx context.Context, d demand) error {
 // checkpoint copies the log into the file, so that the next write can start the log
 // again. It returns the pages that readers held back, or -1 if it could not begin.
 func (e *sqliteEngine) checkpoint(ctx context.Context) (pages int64, err error) {
+	if err := e.checkpointer.acquire(ctx); err != nil {
+		return -1, err
+	}
+	defer e.checkpointer.release()
 	var busy, logged, copied int64
 	err = e.db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(PASSIVE)").Scan(&busy, &logged, &copied)
 	if busy != 0 {
